@@ -1,0 +1,98 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"edgego/internal/config"
+)
+
+const (
+	clientTimeout = 30 * time.Second
+	maxReply      = 16 << 20
+)
+
+// Client calls the API of a running server. An error that the server reports
+// is a *Problem.
+type Client struct {
+	addr  string
+	token string
+	// tokenErr is why there is no token. It is held back until the server
+	// asks for one, as the usual cause is that no server has ever run.
+	tokenErr error
+	http     *http.Client
+}
+
+// NewClient returns a client for the server that cfg and dataDir describe.
+func NewClient(cfg config.Admin, dataDir string) (*Client, error) {
+	if cfg.Off {
+		return nil, errors.New("the admin API is off in this configuration")
+	}
+	host, port, err := net.SplitHostPort(cfg.Listen)
+	if err != nil {
+		return nil, err
+	}
+	if port == "0" {
+		return nil, errors.New("the admin API takes a free port; give the address that the server logged with --admin")
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	c := &Client{
+		addr:  net.JoinHostPort(host, port),
+		token: cfg.Token,
+		// The token goes to this address alone: through no proxy, after no redirect.
+		http: &http.Client{
+			Transport:     &http.Transport{Proxy: nil, DisableKeepAlives: true},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			Timeout:       clientTimeout,
+		},
+	}
+	if c.token == "" {
+		c.token, c.tokenErr = readToken(dataDir)
+	}
+	return c, nil
+}
+
+// Status asks what the server is running.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, http.MethodGet, "/v1/status")
+}
+
+// Reload has the server read its configuration again.
+func (c *Client) Reload(ctx context.Context) (Reloaded, error) {
+	return call[Reloaded](ctx, c, http.MethodPost, "/v1/reload")
+}
+
+func call[T any](ctx context.Context, c *Client, method, path string) (reply T, err error) {
+	target := url.URL{Scheme: "http", Host: c.addr, Path: path}
+	req, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
+	if err != nil {
+		return reply, err
+	}
+	req.Header.Set("Authorization", "Bearer "+c.token)
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return reply, fmt.Errorf("no answer from the admin API at %s (is edgego running?): %w", c.addr, errors.Unwrap(err))
+	}
+	defer func() { _ = resp.Body.Close() }()
+
+	body := json.NewDecoder(io.LimitReader(resp.Body, maxReply))
+	var problem Problem
+	switch {
+	case resp.StatusCode == http.StatusOK && body.Decode(&reply) == nil:
+		return reply, nil
+	case resp.StatusCode == http.StatusUnauthorized && c.tokenErr != nil:
+		return reply, c.tokenErr
+	case resp.Header.Get("Content-Type") == problemType && body.Decode(&problem) == nil:
+		return reply, &problem
+	}
+	return reply, fmt.Errorf("%s is not edgego's admin API: it answered %q", c.addr, resp.Status)
+}

@@ -1,0 +1,7 @@
+//go:build unix
+
+package admin
+
+import "syscall"
+
+const errnoAddressInUse = syscall.EADDRINUSE

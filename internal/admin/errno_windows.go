@@ -1,0 +1,5 @@
+package admin
+
+import "golang.org/x/sys/windows"
+
+const errnoAddressInUse = windows.WSAEADDRINUSE

@@ -1,0 +1,132 @@
+// Package admin is the HTTP API through which operators watch and control a
+// running server, and the client that the command line uses to reach it.
+//
+// The API runs on net/http and its own listener, apart from the data path, so
+// it still answers when that is saturated or draining.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"edgego/internal/config"
+)
+
+// ErrAddressInUse is matched by Start's error when the API's address is taken.
+var ErrAddressInUse = errors.New("address already in use")
+
+const (
+	readTimeout  = 10 * time.Second
+	writeTimeout = time.Minute // pprof adds a profile's duration to it
+	idleTimeout  = 2 * time.Minute
+	closeGrace   = time.Second
+)
+
+// Server is a running admin API.
+type Server struct {
+	backend Backend
+	dataDir string
+	access  atomic.Pointer[access]
+
+	// These are unset when the API is off.
+	addr    string
+	http    *http.Server
+	stopped chan struct{}
+}
+
+// Start serves the API for b, with c's metrics (c may be nil) beside those of
+// the Go runtime and the process. If cfg.Off is set, the Server does nothing.
+func Start(cfg config.Admin, dataDir string, b Backend, c prometheus.Collector) (*Server, error) {
+	s := &Server{backend: b, dataDir: dataDir}
+	if cfg.Off {
+		return s, nil
+	}
+	metrics, err := newRegistry(c)
+	if err != nil {
+		return nil, fmt.Errorf("admin API: %w", err)
+	}
+	if err := s.Update(cfg); err != nil {
+		return nil, err
+	}
+	ln, err := listen(cfg.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("admin API: %w", err)
+	}
+	s.addr = ln.Addr().String()
+	s.stopped = make(chan struct{})
+	s.http = &http.Server{
+		Handler:        s.routes(metrics),
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: 64 << 10,
+	}
+	go func() {
+		defer close(s.stopped)
+		if err := s.http.Serve(ln); !errors.Is(err, http.ErrServerClosed) {
+			slog.Error("the admin API stopped", "error", err)
+		}
+	}()
+	return s, nil
+}
+
+func newRegistry(c prometheus.Collector) (*prometheus.Registry, error) {
+	r := prometheus.NewRegistry()
+	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if c == nil {
+		return r, nil
+	}
+	return r, r.Register(c)
+}
+
+func listen(addr string) (net.Listener, error) {
+	var lc net.ListenConfig
+	lc.SetMultipathTCP(false)
+	ln, err := lc.Listen(context.Background(), "tcp", addr)
+	if errors.Is(err, errnoAddressInUse) {
+		return nil, fmt.Errorf("listen on %s: %w", addr, ErrAddressInUse)
+	}
+	return ln, err
+}
+
+// Addr returns the address that the API listens on, or "" if it is off.
+func (s *Server) Addr() string { return s.addr }
+
+// Update applies cfg's token and open_to, or fails and changes nothing. The
+// address, and whether the API is on, are fixed by Start.
+func (s *Server) Update(cfg config.Admin) error {
+	if cfg.Off {
+		return nil
+	}
+	token := cfg.Token
+	if token == "" {
+		var err error
+		if token, err = ensureToken(s.dataDir); err != nil {
+			return fmt.Errorf("admin API: %w", err)
+		}
+	}
+	s.access.Store(newAccess(token, cfg.OpenTo))
+	return nil
+}
+
+// Close stops the API. Replies under way get a moment to finish.
+func (s *Server) Close() {
+	if s.http == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		_ = s.http.Close()
+	}
+	<-s.stopped
+}
