@@ -1,0 +1,81 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestJudge(t *testing.T) {
+	hit1k := workload{mode: hit, target: 1.5, orFloor: true}
+	cost := func(name string, cpu float64) row {
+		i := slices.IndexFunc(contenders, named(name))
+		return row{workload: hit1k, contender: contenders[i], cores: 1, cpu: cpu}
+	}
+	with := func(r row, change func(*row)) row {
+		change(&r)
+		return r
+	}
+	for name, tc := range map[string]struct {
+		rows []row
+		want []bool
+	}{
+		"far enough ahead":     {[]row{cost("edgego", 6), cost("nginx", 9)}, []bool{true}},
+		"the best peer counts": {[]row{cost("edgego", 6), cost("nginx", 9), cost("haproxy", 8)}, []bool{false}},
+		"near the floor":       {[]row{cost("edgego", 6), cost("nginx", 8), cost("floor", 5.5)}, []bool{true}},
+		"far from the floor":   {[]row{cost("edgego", 6), cost("nginx", 8), cost("floor", 5.4)}, []bool{false}},
+		"std against nginx":    {[]row{cost("edgego-std", 8), cost("nginx", 9), cost("haproxy", 7)}, []bool{true}},
+		"a dear log":           {[]row{cost("edgego", 6), cost("edgego-log", 6.7)}, []bool{false}},
+		"a log that drops":     {[]row{cost("edgego", 6), with(cost("edgego-log", 6), func(r *row) { r.dropped = 1 })}, []bool{false}},
+		"errors":               {[]row{with(cost("edgego", 1), func(r *row) { r.errors = 1 }), cost("nginx", 9)}, []bool{false}},
+		"a dear second core":   {[]row{cost("edgego", 6), with(cost("edgego", 7), func(r *row) { r.cores = 2 })}, []bool{false}},
+		"a peer that failed": {
+			[]row{cost("edgego", 6), cost("nginx", 9), with(cost("haproxy", 0), func(r *row) { r.failure = io.EOF })}, []bool{true},
+		},
+	} {
+		var got []bool
+		for _, v := range judge(tc.rows) {
+			got = append(got, v.met)
+		}
+		if !slices.Equal(got, tc.want) {
+			t.Errorf("%s: met = %v, want %v", name, got, tc.want)
+		}
+	}
+}
+
+func TestClientChecksBodies(t *testing.T) {
+	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "body") }))
+	defer srv.Close()
+	for body, want := range map[string]error{"body": nil, "bodY": errWrongBody, "bod": errWrongBody, "body!": errWrongBody} {
+		c := newClient(srv.Listener.Addr().String())
+		if err := c.exchange("GET / HTTP/1.1\r\nHost: a\r\n\r\n", []byte(body)); !errors.Is(err, want) {
+			t.Errorf("expecting %q: got %v, want %v", body, err, want)
+		}
+		c.close()
+	}
+}
+
+func TestMemoryCountsUnmappedMemfd(t *testing.T) {
+	fd, err := unix.MemfdCreate("bodies", unix.MFD_CLOEXEC)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Close(fd)
+	self := family{os.Getpid()}
+	before := self.memory()
+	if err := unix.Fallocate(fd, 0, 0, 64*mib); err != nil {
+		t.Fatal(err)
+	}
+	if grown := self.memory() - before; grown < 56*mib || grown > 72*mib {
+		t.Errorf("memory grew by %d MiB, want about 64", grown/mib)
+	}
+}

@@ -1,0 +1,135 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// A role is the part that a contender plays in the verdicts.
+type role int
+
+const (
+	product role = iota // edgego with its defaults, access log aside
+	variant             // edgego with one setting changed
+	peer
+	floor
+)
+
+// A sending is a way to send a large body. Which costs least depends on the
+// size and on the host's TCP, so peers and the floor try each that they have.
+type sending string
+
+const (
+	copying  sending = "copy"
+	zeroCopy sending = "zero-copy" // sendfile or splice
+	corked   sending = "corked"    // sendfile under TCP_CORK
+)
+
+// A contender is a server that can be measured.
+type contender struct {
+	name    string
+	role    role
+	command func(*server) (*exec.Cmd, error) // writes its configuration too
+
+	sendings map[mode][]sending // the ways worth trying on large bodies
+	sending  sending            // the one in use; empty for small bodies, which are copied
+
+	engine string // edgego's; empty for auto
+	logs   bool   // edgego's access log is on
+}
+
+var contenders = []contender{
+	{name: "edgego", role: product, command: edgegoCommand},
+	{name: "edgego-uring", role: variant, command: edgegoCommand, engine: "uring"},
+	{name: "edgego-epoll", role: variant, command: edgegoCommand, engine: "epoll"},
+	{name: "edgego-std", role: variant, command: edgegoCommand, engine: "std"},
+	{name: "edgego-log", role: variant, command: edgegoCommand, logs: true},
+	{name: "nginx", role: peer, command: nginxCommand, sendings: map[mode][]sending{hit: {copying, zeroCopy, corked}}},
+	{name: "haproxy", role: peer, command: haproxyCommand, sendings: map[mode][]sending{proxy: {copying, zeroCopy}}},
+	{name: "varnish", role: peer, command: varnishCommand},
+	{name: "floor", role: floor, command: floorCommand, sendings: map[mode][]sending{hit: {copying, zeroCopy, corked}, proxy: {copying, zeroCopy}}},
+}
+
+func (c contender) String() string {
+	return c.name + pick(c.sending == "", "", " ("+string(c.sending)+")")
+}
+
+// setUps returns c once for each way in which it runs w.
+func (c contender) setUps(w workload) []contender {
+	if !w.large() || c.sendings[w.mode] == nil {
+		return []contender{c}
+	}
+	var all []contender
+	for _, c.sending = range c.sendings[w.mode] {
+		all = append(all, c)
+	}
+	return all
+}
+
+func (c contender) isEdgego() bool { return c.role == product || c.role == variant }
+
+const edgegoConf = `data_dir: ./state
+admin: {listen: %q}
+access_log: %s
+engine: %s
+cache: {memory: %dMiB}
+sites:
+  - listen: %q
+    routes:
+      - {path: /, proxy: "http://%s", cache: %t}
+`
+
+func edgegoCommand(s *server) (*exec.Cmd, error) {
+	conf := fmt.Sprintf(edgegoConf, s.admin, pick(s.contender.logs, "./access.log", "off"),
+		cmp.Or(s.contender.engine, "auto"), s.workload.cacheMiB(), s.addr, s.rig.origin.addr, s.workload.mode != proxy)
+	return exec.Command(s.rig.edgego, "run", "-c", "edgego.yaml"), s.writeFile("edgego.yaml", conf)
+}
+
+// droppedLines returns how many access log lines edgego has dropped.
+func droppedLines(admin string) (int, error) {
+	const metric = "edgego_log_dropped_lines_total"
+	page, err := get("http://" + admin + "/metrics")
+	if err != nil {
+		return 0, err
+	}
+	for line := range strings.Lines(page) {
+		if fields := strings.Fields(line); len(fields) == 2 && fields[0] == metric {
+			n, err := strconv.ParseFloat(fields[1], 64)
+			return int(n), err
+		}
+	}
+	return 0, fmt.Errorf("/metrics lacks %s", metric)
+}
+
+func floorCommand(s *server) (*exec.Cmd, error) {
+	w := s.workload
+	args := append([]string{"-listen", s.addr}, map[sending][]string{
+		zeroCopy: {"-zero-copy"},
+		corked:   {"-zero-copy", "-cork"},
+	}[s.contender.sending]...)
+	if w.mode != hit {
+		return exec.Command(s.rig.floor, append(args, "-relay", s.rig.origin.addr)...), nil
+	}
+	reply := fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n%s\r\n%s",
+		w.size, pick(w.reconnect, "Connection: close\r\n", ""), object{w.size, 0}.body())
+	args = append(args, "-reply", "reply", "-close="+strconv.FormatBool(w.reconnect))
+	return exec.Command(s.rig.floor, args...), s.writeFile("reply", reply)
+}
+
+func (s *server) writeFile(name, content string) error {
+	return os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600)
+}
+
+func pick[T any](cond bool, yes, no T) T {
+	if cond {
+		return yes
+	}
+	return no
+}

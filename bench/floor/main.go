@@ -1,0 +1,60 @@
+//go:build linux
+
+// Floor is the cheapest server that the kernel allows, against which the
+// benchmark measures the others. It parses nothing: whatever one read returns
+// is a request, and gets a fixed reply or is relayed blindly to an origin.
+package main
+
+import (
+	"flag"
+	"log"
+	"net/netip"
+	"os"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+func main() {
+	var listen, origin netip.AddrPort
+	flag.TextVar(&listen, "listen", listen, "IPv4 `address` to listen on")
+	flag.TextVar(&origin, "relay", origin, "relay to this IPv4 `address`")
+	reply := flag.String("reply", "", "answer every read with this `file`")
+	once := flag.Bool("close", false, "close each connection after its reply")
+	zeroCopy := flag.Bool("zero-copy", false, "send replies with sendfile or splice")
+	cork := flag.Bool("cork", false, "send a fixed reply under TCP_CORK")
+	flag.Parse()
+	if !listen.IsValid() || origin.IsValid() == (*reply != "") {
+		log.Fatal("floor needs -listen, and either -reply or -relay")
+	}
+
+	for range runtime.NumCPU() {
+		l := newLoop(listen)
+		if origin.IsValid() {
+			go l.run(&relay{loop: l, origin: sockaddr(origin), splice: *zeroCopy})
+			continue
+		}
+		f := &fixed{loop: l, reply: must(os.ReadFile(*reply)), cork: *cork, once: *once}
+		if *zeroCopy {
+			f.files = copies(f.reply)
+		}
+		go l.run(f)
+	}
+	select {}
+}
+
+func sockaddr(a netip.AddrPort) *unix.SockaddrInet4 {
+	return &unix.SockaddrInet4{Addr: a.Addr().As4(), Port: int(a.Port())}
+}
+
+// check ends the program on an error that no client can cause.
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}

@@ -1,0 +1,121 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+
+	"edgego/internal/testrig"
+)
+
+const nginxConf = `
+keepalive_requests 1000000000;
+keepalive_timeout 1h;
+open_file_cache max=%d;
+open_file_cache_valid 1h;
+proxy_cache_path %s keys_zone=objects:64m max_size=%dm inactive=1d use_temp_path=off;
+upstream origin {
+	server %s;
+	keepalive 512;
+	keepalive_requests 1000000000;
+	keepalive_timeout 1h;
+}
+server {
+	listen %s backlog=4096 deferred reuseport;
+	location / {
+		proxy_pass http://origin;
+		proxy_http_version 1.1;
+		proxy_set_header Connection "";
+		%s
+	}
+}`
+
+// nginxCommand keeps the cache where it is cheapest: tmpfs creates files
+// faster than a disk's file system does, but sends them more slowly.
+func nginxCommand(s *server) (*exec.Cmd, error) {
+	w := s.workload
+	location := pick(w.mode == proxy, "", "proxy_cache objects;")
+	if w.large() && w.mode == proxy {
+		location += "proxy_buffer_size 128k; proxy_buffers 4 128k;"
+	}
+	location += map[sending]string{
+		copying:  "output_buffers 1 256k;",
+		zeroCopy: "sendfile on; sendfile_max_chunk 0;",
+		corked:   "sendfile on; sendfile_max_chunk 0; tcp_nopush on;",
+	}[s.contender.sending]
+	return testrig.Nginx(s.dir, s.cores,
+		fmt.Sprintf(nginxConf, 2*urls, filepath.Join(pick(w.mode == miss, s.memDir(), s.dir), "cache"), w.cacheMiB(), s.rig.origin.addr, s.addr, location))
+}
+
+const haproxyConf = `global
+	nbthread %d
+	maxconn 2048
+	tune.bufsize %d
+defaults
+	mode http
+	timeout connect 5s
+	timeout client 1h
+	timeout server 1h
+	http-reuse always
+listen edge
+	bind %s defer-accept
+	server origin %s
+%s`
+
+const haproxyCache = `	http-request cache-use objects
+	http-response cache-store objects
+cache objects
+	total-max-size %d
+	max-object-size %d
+	max-age 86400
+`
+
+func haproxyCommand(s *server) (*exec.Cmd, error) {
+	bin, err := testrig.Tool("haproxy")
+	if err != nil {
+		return nil, err
+	}
+	w := s.workload
+	bufsize, rest := pick(w.large(), 64*kib, 16*kib), ""
+	if s.contender.sending == zeroCopy {
+		bufsize, rest = 16*kib, "\toption splice-response\n" // What is read with the head is not spliced.
+	}
+	if w.mode != proxy {
+		rest = fmt.Sprintf(haproxyCache, w.cacheMiB(), 2*w.size+4*kib)
+	}
+	conf := fmt.Sprintf(haproxyConf, s.cores, bufsize, s.addr, s.rig.origin.addr, rest)
+	return exec.Command(bin, "-db", "-f", "haproxy.cfg"), s.writeFile("haproxy.cfg", conf)
+}
+
+const varnishConf = `vcl 4.1;
+backend origin { .host = %q; }
+sub vcl_recv { return (%s); }
+`
+
+// varnishUnlogged keeps the records of every request out of the shared log,
+// which is as near as Varnish comes to having no access log.
+const varnishUnlogged = "-Begin,-End,-Link,-Timestamp,-TTL,-Hit,-Storage,-Length,-Filters,-Fetch_Body," +
+	"-VCL_call,-VCL_return,-VCL_use,-SessOpen,-SessClose,-BackendOpen,-BackendClose," +
+	"-ReqStart,-ReqMethod,-ReqURL,-ReqProtocol,-ReqHeader,-ReqUnset,-ReqAcct," +
+	"-RespProtocol,-RespStatus,-RespReason,-RespHeader,-RespUnset," +
+	"-BereqMethod,-BereqURL,-BereqProtocol,-BereqHeader,-BereqUnset,-BereqAcct," +
+	"-BerespProtocol,-BerespStatus,-BerespReason,-BerespHeader,-BerespUnset"
+
+func varnishCommand(s *server) (*exec.Cmd, error) {
+	bin, err := testrig.Tool("varnishd")
+	if err != nil {
+		return nil, err
+	}
+	w := s.workload
+	cmd := exec.Command(bin, "-F", "-j", "none", "-T", "none", "-a", s.addr,
+		"-n", s.memDir(), "-f", filepath.Join(s.dir, "edge.vcl"),
+		"-s", fmt.Sprintf("malloc,%dM", w.cacheMiB()),
+		"-p", fmt.Sprintf("thread_pools=%d", s.cores),
+		"-p", "thread_pool_min=600", // Enough for every client and its fetch, from the start.
+		"-p", "timeout_idle=3600",
+		"-p", "listen_depth=4096",
+		"-p", "vsl_mask="+varnishUnlogged)
+	return cmd, s.writeFile("edge.vcl", fmt.Sprintf(varnishConf, s.rig.origin.addr, pick(w.mode == proxy, "pass", "hash")))
+}

@@ -1,0 +1,138 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A family is a process and all its descendants.
+type family []int
+
+func familyOf(pid int) family {
+	children := map[int][]int{}
+	for _, p := range numbered("/proc") {
+		parent := statusField(readProc(p, "status"), "PPid")
+		children[parent] = append(children[parent], p)
+	}
+	f := family{pid}
+	for i := 0; i < len(f); i++ {
+		f = append(f, children[f[i]]...)
+	}
+	return f
+}
+
+// cpuTime returns the user and kernel time of every thread, from the
+// processes' CPU clocks, which count nanoseconds.
+func (f family) cpuTime() (time.Duration, error) {
+	var total time.Duration
+	for _, pid := range f {
+		var ts unix.Timespec
+		clock := ^int32(pid)<<3 | 2 // as clock_getcpuclockid(3) makes it
+		if err := unix.ClockGettime(clock, &ts); err != nil {
+			return 0, fmt.Errorf("process %d has gone: %w", pid, err)
+		}
+		total += time.Duration(ts.Nano())
+	}
+	return total, nil
+}
+
+// memory returns the family's resident bytes. Shared memory counts once, and
+// a memfd counts in full, whether or not it is mapped in.
+func (f family) memory() int {
+	var private, shared int
+	for _, pid := range f {
+		status := readProc(pid, "status")
+		mapped := statusField(status, "RssShmem") * kib
+		private += statusField(status, "VmRSS")*kib - mapped
+		shared = max(shared, mapped, memfdBytes(pid))
+	}
+	return private + shared
+}
+
+func memfdBytes(pid int) int {
+	dir := fmt.Sprintf("/proc/%d/fd", pid)
+	total, seen := 0, map[uint64]bool{}
+	for _, fd := range numbered(dir) {
+		link := filepath.Join(dir, strconv.Itoa(fd))
+		var st unix.Stat_t
+		if target, _ := os.Readlink(link); strings.HasPrefix(target, "/memfd:") && unix.Stat(link, &st) == nil && !seen[st.Ino] {
+			seen[st.Ino] = true
+			total += int(st.Blocks) * 512
+		}
+	}
+	return total
+}
+
+// readProc returns one of a process's files, or nothing if it has ended.
+func readProc(pid int, name string) string {
+	content, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
+	return string(content)
+}
+
+// numbered returns the numeric names in a folder of /proc, or none if it has gone.
+func numbered(dir string) []int {
+	entries, _ := os.ReadDir(dir)
+	var ids []int
+	for _, e := range entries {
+		if id, err := strconv.Atoi(e.Name()); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// field returns the value of the first "name: value" line in text.
+func field(text, name string) string {
+	for line := range strings.Lines(text) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// statusField returns a numeric field without its unit, or zero if it is absent.
+func statusField(text, name string) int {
+	n, _ := strconv.Atoi(strings.TrimSuffix(field(text, name), " kB"))
+	return n
+}
+
+// twoCPUs returns the first two CPUs that this process may use.
+func twoCPUs() ([]int, error) {
+	var set unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &set); err != nil {
+		return nil, err
+	}
+	if set.Count() < 2 {
+		return nil, errors.New("two CPUs are needed, one for the server and one for the load")
+	}
+	var cpus []int
+	for cpu := 0; len(cpus) < 2; cpu++ {
+		if set.IsSet(cpu) {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus, nil
+}
+
+// pinned returns cmd confined to cpus from its first instruction, so that it
+// sizes itself for them.
+func pinned(cmd *exec.Cmd, cpus ...int) *exec.Cmd {
+	list := strings.ReplaceAll(strings.Trim(fmt.Sprint(cpus), "[]"), " ", ",")
+	return exec.Command("taskset", append([]string{"-c", list}, cmd.Args...)...)
+}
+
+// pinSelf confines every thread of this process to one CPU.
+func pinSelf(cpu int) error {
+	return exec.Command("taskset", "-a", "-p", "-c", strconv.Itoa(cpu), strconv.Itoa(os.Getpid())).Run()
+}

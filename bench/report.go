@@ -1,0 +1,90 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"edgego/internal/testrig"
+)
+
+// printSetting says where and how the figures were taken.
+func (r *rig) printSetting() {
+	read := func(path string) string {
+		content, _ := os.ReadFile(path) // An unreadable file leaves a blank.
+		return strings.TrimSpace(string(content))
+	}
+	cpus := read("/proc/cpuinfo")
+	fmt.Printf("%s, %d CPUs, %.0f GiB, Linux %s, loopback, TCP congestion control %s.\n", field(cpus, "model name"), strings.Count(cpus, "processor\t"),
+		float64(statusField(read("/proc/meminfo"), "MemTotal"))*kib/gib,
+		read("/proc/sys/kernel/osrelease"), read("/proc/sys/net/ipv4/tcp_congestion_control"))
+	fmt.Printf("nginx %s, HAProxy %s, Varnish %s, wrk %s.\n",
+		version("nginx", "-v"), version("haproxy", "-v"), version("varnishd", "-V"), version("wrk", "-v"))
+	fmt.Printf("Medians of %d rounds of %s, over %d URLs. Memory leaves out the page cache, where nginx keeps its objects.\n",
+		r.rounds, r.duration, urls)
+}
+
+func version(tool, flag string) string {
+	bin, err := testrig.Tool(tool)
+	if err != nil {
+		return "absent"
+	}
+	out, _ := exec.Command(bin, flag).CombinedOutput() // wrk exits with 1.
+	return string(regexp.MustCompile(`\d+\.\d+\.\d+`).Find(out))
+}
+
+var figureColumns = []string{"Workload", "Cores", "Server", "CPU µs/request", "Range", "Requests/s", "p99 µs", "Memory MiB", "Errors"}
+
+func (r row) print() {
+	cells := []string{r.workload.name, strconv.Itoa(r.cores), r.contender.String()}
+	if r.failure != nil {
+		printCells(append(cells, "", "", "", "", "", oneLine(r.failure))...)
+		return
+	}
+	rate, p99, errors := fmt.Sprintf("%.0f", r.rate), "", strconv.Itoa(r.errors)
+	if r.workload.latency {
+		rate += fmt.Sprintf(" (%.1f µs each)", r.cost())
+	}
+	if r.p99 > 0 {
+		p99 = fmt.Sprintf("%.0f at %d/s", r.p99, r.workload.rate)
+	}
+	if r.contender.logs {
+		errors += fmt.Sprintf(", %d lines dropped", r.dropped)
+	}
+	printCells(append(cells, fmt.Sprintf("%.2f", r.cpu), fmt.Sprintf("%.1f–%.1f", r.cpuMin, r.cpuMax),
+		rate, p99, strconv.Itoa(r.memory/mib), errors)...)
+}
+
+// printVerdicts returns errNotMet if any target is missed.
+func printVerdicts(verdicts []verdict) (err error) {
+	if len(verdicts) > 0 {
+		printHeading("Workload", "Cores", "Server", "Ratio", "Over the floor", "Target", "Result")
+	}
+	for _, v := range verdicts {
+		printCells(v.workload.name, strconv.Itoa(v.cores), v.contender.name, v.ratio, v.overFloor, v.target, outcome(v.met))
+		if !v.met {
+			err = errNotMet
+		}
+	}
+	return err
+}
+
+func outcome(met bool) string { return pick(met, "met", "**not met**") }
+
+func printHeading(columns ...string) {
+	fmt.Println()
+	printCells(columns...)
+	fmt.Println(strings.Repeat("|---", len(columns)) + "|")
+}
+
+func printCells(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
+
+func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
+
+func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }

@@ -1,0 +1,180 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"edgego/internal/testrig"
+)
+
+// A rig is what all the measurements of a run share.
+type rig struct {
+	options
+	dir    string
+	memDir string // like dir, in tmpfs
+	cpus   []int  // a one-core server's, then the load's and the origin's
+	floor  string
+	origin *origin
+	wrk    *wrk
+}
+
+func newRig(opts options) (*rig, error) {
+	r := &rig{options: opts}
+	if err := r.setUp(); err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *rig) setUp() (err error) {
+	if r.dir, err = os.MkdirTemp("", "edgego-bench-"); err != nil {
+		return err
+	}
+	if r.memDir, err = os.MkdirTemp("/dev/shm", "edgego-bench-"); err != nil {
+		return err
+	}
+	if r.cpus, err = twoCPUs(); err != nil {
+		return err
+	}
+	if r.edgego != "" {
+		r.edgego, err = filepath.Abs(r.edgego)
+	} else if r.memory || slices.ContainsFunc(r.contenders, contender.isEdgego) {
+		r.edgego, err = testrig.Build(r.dir, "edgego/cmd/edgego")
+	}
+	if err != nil {
+		return err
+	}
+	if r.floor, err = testrig.Build(r.dir, "edgego/bench/floor"); err != nil {
+		return err
+	}
+	if r.wrk, err = newWrk(r.dir, r.cpus[1]); err != nil {
+		return err
+	}
+	if r.origin, err = startOrigin(r.dir, r.cpus[1]); err != nil {
+		return err
+	}
+	if r.memory {
+		return nil // Nothing is timed, so the client may use any core.
+	}
+	runtime.GOMAXPROCS(1)
+	return pinSelf(r.cpus[1])
+}
+
+func (r *rig) close() {
+	if r.origin != nil {
+		r.origin.Stop()
+	}
+	os.RemoveAll(r.dir)
+	os.RemoveAll(r.memDir)
+}
+
+// compare measures the workloads in turn, and prints the figures and the verdicts.
+func (r *rig) compare(ctx context.Context) error {
+	r.printSetting()
+	printHeading(figureColumns...)
+	var verdicts []verdict
+	for _, w := range r.workloads {
+		rows, err := r.contest(ctx, w)
+		if err != nil {
+			return err
+		}
+		for _, row := range rows {
+			row.print()
+		}
+		verdicts = append(verdicts, judge(rows)...)
+	}
+	return printVerdicts(verdicts)
+}
+
+// contest measures one workload. All its servers, of one core and of two, are
+// up together and take turns, so that the machine's drift touches them alike.
+func (r *rig) contest(ctx context.Context, w workload) ([]row, error) {
+	if err := r.origin.publish(w.size); err != nil {
+		return nil, err
+	}
+	var servers []*server
+	defer func() {
+		var wg sync.WaitGroup
+		for _, s := range servers {
+			wg.Go(s.stop)
+		}
+		wg.Wait()
+	}()
+	for _, cores := range r.cores {
+		for _, c := range r.entrants(w) {
+			s, err := r.start(c, w, cores)
+			if err != nil {
+				return nil, err
+			}
+			servers = append(servers, s)
+			if s.failure = s.warm(ctx); ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+		}
+	}
+	unix.Sync() // Or nginx's cache files would be written back during a round.
+
+	for round := range r.rounds {
+		for i := range servers {
+			if s := servers[(i+round)%len(servers)]; s.failure == nil {
+				s.failure = s.round(ctx)
+			}
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+		}
+	}
+	var rows []row
+	for _, s := range servers {
+		rows = append(rows, s.summary())
+	}
+	return rows, nil
+}
+
+// entrants returns the contenders that run w, once for each of their set-ups.
+func (r *rig) entrants(w workload) []contender {
+	var all []contender
+	for _, c := range r.contenders {
+		if c.role != variant || r.chosen || slices.Contains(w.variants, c.name) {
+			all = append(all, c.setUps(w)...)
+		}
+	}
+	return all
+}
+
+// hold keeps one server under load, for a profiler to attach to.
+func (r *rig) hold(ctx context.Context) error {
+	w := r.workloads[0]
+	if err := r.origin.publish(w.size); err != nil {
+		return err
+	}
+	s, err := r.start(r.entrants(w)[0], w, r.cores[0])
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	if err := s.warm(ctx); err != nil {
+		return err
+	}
+	fmt.Printf("pid %d\nlisten http://%s\n", s.Pid(), s.addr)
+	if s.contender.isEdgego() {
+		fmt.Printf("admin http://%s\ntoken %s\nbinary %s\n", s.admin, filepath.Join(s.dir, "state", "admin.token"), r.edgego)
+	}
+	r.p99 = false
+	if err := s.round(ctx); err != nil {
+		return err
+	}
+	printHeading(figureColumns...)
+	s.summary().print()
+	return nil
+}
