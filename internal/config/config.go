@@ -22,7 +22,7 @@ import (
 	"time"
 )
 
-// Config is the top level of the file.
+// Config is the settings of the process, and what it serves.
 type Config struct {
 	// The folder for state that outlives the process, such as the admin token.
 	// By default it is `edgego` in the user's state folder: `$XDG_STATE_HOME`

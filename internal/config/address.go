@@ -1,0 +1,167 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/idna"
+)
+
+const (
+	loopback = "127.0.0.1"
+	// FreeLoopback is the address that takes any free port on this machine.
+	FreeLoopback = loopback + ":0"
+)
+
+// parseListen returns an address in canonical form for net.Listen. A port alone
+// is on defaultHost.
+func parseListen(text, defaultHost string) (string, error) {
+	scheme, addr, hasScheme := strings.Cut(text, "://")
+	switch scheme = strings.ToLower(scheme); {
+	case !hasScheme:
+		addr = text
+		if strings.Trim(text, "0123456789") == "" {
+			addr = defaultHost + ":" + text
+		}
+	case scheme == "https":
+		return "", fmt.Errorf("%q needs TLS, and this release listens for plain HTTP only", text)
+	case scheme != "http":
+		return "", fmt.Errorf("%q has a scheme other than http://", text)
+	default:
+		if addr = strings.TrimSuffix(addr, "/"); strings.LastIndex(addr, ":") <= strings.LastIndex(addr, "]") && addr != "" {
+			addr += ":80"
+		}
+	}
+
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		return "", fmt.Errorf("expected an address such as 127.0.0.1:8080, [::1]:8080 or :8080, found %q", text)
+	}
+	if port, err = parsePort(port); err != nil {
+		return "", err
+	}
+	if port == "443" {
+		return "", errors.New("clients expect TLS on port 443, and this release listens for plain HTTP only")
+	}
+	if host == "" || host == "*" {
+		return ":" + port, nil
+	}
+	if host, err = parseHost(host); err != nil {
+		return "", err
+	}
+	return net.JoinHostPort(host, port), nil
+}
+
+func parsePort(text string) (string, error) {
+	n, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return "", fmt.Errorf("expected a port from 0 to 65535, found %q", text)
+	}
+	return strconv.FormatUint(n, 10), nil
+}
+
+// Host names are held to less than DNS's rules, since container networks use
+// underscores and CDNs use doubled hyphens.
+var (
+	toASCII  = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.VerifyDNSLength(true))
+	hostName = regexp.MustCompile(`^([a-z0-9_-]+\.)*[a-z0-9_-]*[a-z_-][a-z0-9_-]*$`)
+)
+
+// parseHost returns an IP address in canonical form, or a name in lower case
+// and punycode without a final dot.
+func parseHost(text string) (string, error) {
+	if ip, err := netip.ParseAddr(text); err == nil {
+		return ip.String(), nil
+	}
+	name, err := toASCII.ToASCII(strings.TrimSuffix(text, "."))
+	if err != nil || !hostName.MatchString(name) {
+		return "", fmt.Errorf("%q is not a host name or an IP address", text)
+	}
+	return name, nil
+}
+
+// parseSiteHost returns a host as a Host field has it, less the port. So an
+// IPv6 address is in brackets.
+func parseSiteHost(text string) (string, error) {
+	name, wildcard := strings.CutPrefix(text, "*.")
+	switch host, _, err := net.SplitHostPort(text); {
+	case text == "*":
+		return "", errors.New("leave hosts out to take any host")
+	case strings.Contains(text, "/"):
+		return "", fmt.Errorf("%q has a scheme or a path; write the host's name alone", text)
+	case err == nil:
+		return "", fmt.Errorf("%q has a port, which belongs in listen; did you mean %q?", text, host)
+	case strings.Contains(name, "*"):
+		return "", fmt.Errorf("%q: a wildcard must be the whole first label, as in *.example.com", text)
+	}
+	host, err := parseHost(strings.Trim(name, "[]"))
+	switch {
+	case err != nil:
+		return "", err
+	case wildcard && !hostName.MatchString(host):
+		return "", fmt.Errorf("%q: an IP address cannot have a wildcard", text)
+	case wildcard:
+		return "*." + host, nil
+	}
+	return bracket(host), nil
+}
+
+func bracket(host string) string {
+	if strings.Contains(host, ":") {
+		return "[" + host + "]"
+	}
+	return host
+}
+
+// parseNetwork reads a CIDR prefix, or an address as a network of one.
+func parseNetwork(text string) (netip.Prefix, error) {
+	if ip, err := netip.ParseAddr(text); err == nil {
+		return ip.Unmap().Prefix(ip.Unmap().BitLen())
+	}
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil {
+		return prefix, fmt.Errorf("expected an IP address or a network such as 10.0.0.0/8, found %q", text)
+	}
+	return prefix.Masked(), nil
+}
+
+// overlap reports whether two canonical addresses cannot both be listened on.
+func overlap(a, b string) bool {
+	hostA, portA := splitBound(a)
+	hostB, portB := splitBound(b)
+	return portA == portB && portA != "0" && (hostA == hostB || hostA == "" || hostB == "")
+}
+
+// reaches reports whether connecting to dial certainly arrives at listen.
+func reaches(dial, listen string) bool {
+	dial = Dialable(dial)
+	host, _ := splitBound(dial)
+	listenHost, _ := splitBound(listen)
+	return overlap(dial, listen) && (host == listenHost || net.ParseIP(host).IsLoopback())
+}
+
+// Dialable returns the address at which this machine reaches a listener.
+func Dialable(listen string) string {
+	if host, port := splitBound(listen); host == "" {
+		return net.JoinHostPort(loopback, port)
+	}
+	return listen
+}
+
+// splitBound splits a canonical address. Every spelling of "all interfaces"
+// gives an empty host, as Go binds them all to both IPv4 and IPv6.
+func splitBound(addr string) (host, port string) {
+	host, port, _ = net.SplitHostPort(addr)
+	switch {
+	case host == "localhost":
+		host = loopback
+	case net.ParseIP(host).IsUnspecified():
+		host = ""
+	}
+	return host, port
+}

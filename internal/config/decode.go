@@ -1,0 +1,235 @@
+package config
+
+import (
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// A decoder fills a Config from YAML nodes, led by the types and their tags.
+// It never stops at a mistake: it notes it and leaves that value zero.
+type decoder struct {
+	machine
+	file string // the file that the nodes in hand came from
+	// at maps the address of every value that was written down, even wrongly,
+	// to where. A value that is not in it has its default.
+	at       map[any]Position
+	expanded Size
+	errs     Errors
+}
+
+func newDecoder(m machine) *decoder {
+	return &decoder{machine: m, at: make(map[any]Position)}
+}
+
+func (d *decoder) failf(at Position, format string, args ...any) {
+	d.errs = append(d.errs, Error{at, fmt.Sprintf(format, args...)})
+}
+
+func (d *decoder) position(n *yaml.Node) Position { return Position{d.file, n.Line, n.Column} }
+
+// dir is where relative paths start.
+func (d *decoder) dir() string { return filepath.Dir(d.file) }
+
+func (d *decoder) given(address any) bool {
+	_, ok := d.at[address]
+	return ok
+}
+
+// A field is a value to fill, with the key and the tags that govern it. The
+// items of a list share the list's.
+type field struct {
+	key   string
+	tag   reflect.StructTag
+	value reflect.Value
+}
+
+func (f field) address() any { return f.value.Addr().Interface() }
+
+func (f field) with(v reflect.Value) field { return field{f.key, f.tag, v} }
+
+func (f field) required() bool { return f.tag.Get("required") != "" }
+
+// fieldsOf lists the fields of a struct that have a key.
+func fieldsOf(v reflect.Value) (fields []field) {
+	for f, value := range v.Fields() {
+		if key := f.Tag.Get("yaml"); key != "" {
+			fields = append(fields, field{key, f.Tag, value})
+		}
+	}
+	return fields
+}
+
+// isSection reports whether t, or what it points to, is written as a mapping.
+func isSection(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t.Kind() == reflect.Struct && fieldsOf(reflect.New(t).Elem()) != nil
+}
+
+// decode fills f from n.
+func (d *decoder) decode(f field, n *yaml.Node) {
+	at := d.position(n)
+	d.at[f.address()] = at
+	if n = d.visit(n); n == nil {
+		return
+	}
+	switch t := f.value.Type(); {
+	case n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!"):
+		d.failf(at, "%s: the tag %s means nothing here; quote the value if it starts with !", f.key, n.Tag)
+	case t == reflect.TypeFor[[]int]():
+		d.decodeCPUs(f, n)
+	case t.Kind() == reflect.Slice:
+		d.decodeList(f, n)
+	case t.Kind() == reflect.Map && (n.Kind == yaml.MappingNode || isNull(n)):
+		d.decodeMap(f, n)
+	case isSection(t) && (n.Kind == yaml.MappingNode || isNull(n) && t.Kind() == reflect.Struct):
+		if t.Kind() == reflect.Pointer {
+			f.value.Set(reflect.New(t.Elem()))
+		}
+		d.decodeStruct(reflect.Indirect(f.value), at, d.entries(n, 0))
+	case n.Kind == yaml.ScalarNode && !isNull(n):
+		d.decodeScalar(f, n, at)
+	default:
+		d.failf(at, "%s: expected %s, found %s", f.key, expected(t), describe(n))
+	}
+}
+
+func (d *decoder) decodeScalar(f field, n *yaml.Node, at Position) {
+	text, err := d.expand(n.Value)
+	if !d.charge(n, Size(len(text))) {
+		return
+	}
+	if err == nil {
+		err = d.parse(f, text)
+	}
+	if err != nil {
+		d.failf(at, "%s: %v", f.key, err)
+	}
+}
+
+// decodeList appends to f, which earlier files may have added to.
+func (d *decoder) decodeList(f field, n *yaml.Node) {
+	nodes, start := items(n), f.value.Len()
+	if len(nodes) == 0 && f.required() {
+		d.failf(d.position(n), "%s: the list is empty", f.key)
+	}
+	// Growing first keeps the addresses in d.at valid.
+	f.value.Grow(len(nodes))
+	f.value.SetLen(start + len(nodes))
+	for i, item := range nodes {
+		d.decode(f.with(f.value.Index(start+i)), item)
+	}
+}
+
+// decodeCPUs fills a list in which one item may stand for many.
+func (d *decoder) decodeCPUs(f field, n *yaml.Node) {
+	var cpus []int
+	for _, item := range items(n) {
+		var set cpuSet
+		d.decode(f.with(reflect.ValueOf(&set).Elem()), item)
+		if !d.charge(item, Size(len(set.cpus))*nodeCost) {
+			return
+		}
+		cpus = append(cpus, set.cpus...)
+	}
+	slices.Sort(cpus)
+	f.value.Set(reflect.ValueOf(slices.Compact(cpus)))
+}
+
+// decodeMap adds to f, which earlier files may have added to.
+func (d *decoder) decodeMap(f field, n *yaml.Node) {
+	if f.value.IsNil() {
+		f.value.Set(reflect.MakeMap(f.value.Type()))
+	}
+	for _, e := range d.entries(n, 0) {
+		key := reflect.ValueOf(e.key)
+		if first := f.value.MapIndex(key); first.IsValid() {
+			d.failf(e.at, "%s: %q is already defined at %s", f.key, e.key, d.at[first.Interface()])
+			continue
+		}
+		item := reflect.New(f.value.Type().Elem()).Elem()
+		d.decode(field{key: e.key, value: item}, e.value)
+		if item.IsNil() { // it was wrong; keep its name known
+			item.Set(reflect.New(item.Type().Elem()))
+		}
+		d.at[item.Interface()] = e.at
+		f.value.SetMapIndex(key, item)
+	}
+}
+
+// decodeStruct fills v, which starts at start, from entries and its defaults.
+// Only at the top level, where entries come from many files, can a key repeat.
+func (d *decoder) decodeStruct(v reflect.Value, start Position, entries []entry) {
+	d.at[v.Addr().Interface()] = start
+	fields := fieldsOf(v)
+	var keys []string
+	for _, f := range fields {
+		keys = append(keys, f.key)
+	}
+	if v.Type() == reflect.TypeFor[Config]() {
+		keys = append(keys, includeKey)
+	}
+
+	var misspelt []string
+	for _, e := range entries {
+		d.file = e.at.File
+		i := slices.Index(keys, e.key)
+		if i < 0 {
+			d.failf(e.at, "unknown key %q%s", e.key, suggest(e.key, keys))
+			misspelt = append(misspelt, closest(e.key, keys))
+			continue
+		}
+		f := fields[i]
+		if kind := f.value.Kind(); d.given(f.address()) && kind != reflect.Slice && kind != reflect.Map {
+			d.failf(e.at, "%s is already set at %s", e.key, d.at[f.address()])
+			continue
+		}
+		d.decode(f, e.value)
+	}
+	d.fill(v)
+
+	for _, f := range fields {
+		switch {
+		case d.given(f.address()), d.spent():
+		case slices.Contains(misspelt, f.key): // one mistake, one error
+			d.at[f.address()] = start
+		case f.required():
+			d.failf(start, "this %s needs %q", strings.ToLower(v.Type().Name()), f.key)
+		}
+	}
+}
+
+// fill gives their defaults to the fields of v that were not written down.
+func (d *decoder) fill(v reflect.Value) {
+	for _, f := range fieldsOf(v) {
+		text, ok := f.tag.Lookup("default")
+		switch {
+		case d.given(f.address()):
+		case f.value.Kind() == reflect.Struct:
+			d.fill(f.value)
+		case ok && f.value.Kind() == reflect.Slice:
+			item := f.with(reflect.Zero(f.value.Type().Elem()))
+			for text := range strings.SplitSeq(text, ",") {
+				f.value.Set(reflect.Append(f.value, d.tagValue(item, text)))
+			}
+		case ok:
+			f.value.Set(d.tagValue(f, text))
+		}
+	}
+}
+
+func expected(t reflect.Type) string {
+	switch {
+	case t == reflect.TypeFor[*RouteCache]():
+		return "true, false or a mapping"
+	case t.Kind() == reflect.Map, isSection(t):
+		return "a mapping"
+	}
+	return "a single value"
+}

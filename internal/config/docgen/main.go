@@ -1,0 +1,183 @@
+// Docgen writes the configuration reference from the types of package config:
+// their comments are its text, and their tags its keys, defaults and bounds.
+//
+// Usage: docgen config.go configuration.md
+package main
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"go/ast"
+	"go/doc"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"log"
+	"os"
+	"reflect"
+	"strings"
+)
+
+// preamble explains the syntax, which no field's comment can.
+//
+//go:embed preamble.md
+var preamble string
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) != 3 {
+		log.Fatal("usage: docgen config.go configuration.md")
+	}
+	page, err := generate(os.Args[1])
+	if err == nil {
+		err = os.WriteFile(os.Args[2], page, 0o644)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// A section is a struct that is written as a mapping.
+type section struct {
+	doc    string
+	fields []*ast.Field // those that have a key
+}
+
+type generator struct {
+	sections map[string]section // by type name
+	out      bytes.Buffer
+}
+
+func generate(source string) ([]byte, error) {
+	fset := token.NewFileSet()
+	file, err := parser.ParseFile(fset, source, nil, parser.ParseComments)
+	if err != nil {
+		return nil, err
+	}
+	pkg, err := doc.NewFromFiles(fset, []*ast.File{file}, "config")
+	if err != nil {
+		return nil, err
+	}
+	g := generator{sections: make(map[string]section)}
+	for _, t := range pkg.Types {
+		st, ok := t.Decl.Specs[0].(*ast.TypeSpec).Type.(*ast.StructType)
+		if !ok {
+			continue
+		}
+		// "Pool is a group..." reads as "A group..." under its heading.
+		text := strings.TrimPrefix(strings.TrimPrefix(t.Doc, t.Name+" is "), t.Name+" are ")
+		s := section{doc: strings.ToUpper(text[:1]) + text[1:]}
+		for _, f := range st.Fields.List {
+			if tagOf(f).Get("yaml") != "" {
+				s.fields = append(s.fields, f)
+			}
+		}
+		if s.fields != nil {
+			g.sections[t.Name] = s
+		}
+	}
+	g.out.WriteString(preamble)
+	err = g.write("Top level", "", g.sections["Config"])
+	return g.out.Bytes(), err
+}
+
+// write adds the table of s, and then those of the sections within it.
+func (g *generator) write(heading, prefix string, s section) error {
+	fmt.Fprintf(&g.out, "\n## %s\n\n%s\n\n| Key | Value | Default | Meaning |\n|---|---|---|---|\n", heading, oneLine(s.doc))
+	for _, f := range s.fields {
+		if f.Doc == nil {
+			return fmt.Errorf("the field %s has no comment", f.Names[0])
+		}
+		tag := tagOf(f)
+		fmt.Fprintf(&g.out, "| `%s` | %s | %s | %s |\n", tag.Get("yaml"), g.value(f, prefix), defaultOf(tag), oneLine(f.Doc.Text()))
+	}
+	for _, f := range s.fields {
+		if inner, path, ok := g.sectionOf(f, prefix); ok {
+			if err := g.write("`"+path+"`", path+".", inner); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// sectionOf returns the section that f holds, if any, and its path in the file.
+func (g *generator) sectionOf(f *ast.Field, prefix string) (s section, path string, ok bool) {
+	path = prefix + tagOf(f).Get("yaml")
+	switch f.Type.(type) {
+	case *ast.ArrayType:
+		path += "[]"
+	case *ast.MapType:
+		path += ".NAME"
+	}
+	s, ok = g.sections[elementName(f.Type)]
+	return s, path, ok
+}
+
+// nouns names the values of a Go type, or of an "as" tag, for users.
+var nouns = map[string]string{
+	"bool": "boolean", "int": "number", "Size": "size", "time.Duration": "duration",
+	"netip.Prefix": "network", "Origin": "URL",
+	"admin address": "address", "log path": "path", "server name": "host", "authority": "host",
+}
+
+// value describes what f accepts.
+func (g *generator) value(f *ast.Field, prefix string) string {
+	tag := tagOf(f)
+	if enum := tag.Get("enum"); enum != "" {
+		return code(enum)
+	}
+	text := tag.Get("as")
+	if text == "" {
+		text = elementName(f.Type)
+	}
+	if noun, ok := nouns[text]; ok {
+		text = noun
+	}
+	if _, path, ok := g.sectionOf(f, prefix); ok {
+		anchor := strings.NewReplacer(".", "", "[]", "").Replace(strings.ToLower(path))
+		text = fmt.Sprintf("[mapping](#%s)", anchor)
+	}
+	switch f.Type.(type) {
+	case *ast.ArrayType:
+		text += " list"
+	case *ast.MapType:
+		text += " by name"
+	}
+	switch least, most := tag.Get("min"), tag.Get("max"); {
+	case most != "":
+		text += fmt.Sprintf(", %s to %s", least, most)
+	case least != "":
+		text += ", from " + least
+	}
+	return text
+}
+
+func defaultOf(tag reflect.StructTag) string {
+	if tag.Get("required") != "" {
+		return "required"
+	}
+	if text, ok := tag.Lookup("default"); ok {
+		return code(text)
+	}
+	return ""
+}
+
+// elementName returns the name of the type under any lists, maps and pointers.
+func elementName(t ast.Expr) string {
+	name := types.ExprString(t)
+	return name[strings.LastIndexAny(name, "]*")+1:]
+}
+
+func tagOf(f *ast.Field) reflect.StructTag {
+	if f.Tag == nil {
+		return ""
+	}
+	return reflect.StructTag(strings.Trim(f.Tag.Value, "`"))
+}
+
+// code sets each item of a comma-separated list as code.
+func code(list string) string { return "`" + strings.ReplaceAll(list, ",", "`, `") + "`" }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

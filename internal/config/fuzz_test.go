@@ -1,0 +1,75 @@
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// FuzzLoad checks that any file gives either errors that have a place, or a
+// configuration that keeps the promises the server relies on.
+func FuzzLoad(f *testing.F) {
+	for _, m := range mistakes {
+		f.Add([]byte(m.main))
+	}
+	example, err := os.ReadFile("../../examples/sites.yaml")
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(example)
+
+	path := filepath.Join(f.TempDir(), "e.yaml")
+	m := testMachine()
+	m.glob = func(string) ([]string, error) { return nil, nil }
+	m.open = func(name string) (*os.File, error) {
+		if name != path {
+			return nil, fs.ErrNotExist
+		}
+		return os.Open(path)
+	}
+
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if err := os.WriteFile(path, data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		c, err := newDecoder(m).load(path)
+		if err == nil {
+			checkPromises(t, c)
+			return
+		}
+		errs, _ := errors.AsType[Errors](err)
+		if len(errs) == 0 {
+			t.Fatalf("the error is a %T", err)
+		}
+		for _, e := range errs {
+			if e.File != path || e.Line < 1 || e.Column < 1 {
+				t.Errorf("no place: %v", e)
+			}
+		}
+	})
+}
+
+func checkPromises(t *testing.T, c *Config) {
+	if len(c.Sites) == 0 || c.Cache.MaxObject <= 0 || c.Cache.MaxObject > c.Cache.Memory/2 || c.Limits.MinRate <= 0 {
+		t.Errorf("accepted %+v", c)
+	}
+	for _, s := range c.Sites {
+		if len(s.Listen) == 0 || len(s.Routes) == 0 {
+			t.Errorf("accepted the site %+v", s)
+		}
+		for _, addr := range s.Listen {
+			if _, _, err := net.SplitHostPort(addr); err != nil {
+				t.Error(err)
+			}
+		}
+		for _, r := range s.Routes {
+			if !strings.HasPrefix(r.Path, "/") || r.Pool == nil || c.Pools[r.Pool.Name] != r.Pool || len(r.Pool.Servers) == 0 {
+				t.Errorf("accepted the route %+v", r)
+			}
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"slices"
+)
+
+// ErrNotFound is matched by Find's error when there is no configuration.
+var ErrNotFound = errors.New("no configuration file")
+
+const defaultFile = "edgego.yaml"
+
+// Find returns the path of the configuration: flag, else $EDGEGO_CONFIG, else
+// the first of ./edgego.yaml and the system's file that exists.
+func Find(flag string) (string, error) {
+	if path := cmp.Or(flag, os.Getenv("EDGEGO_CONFIG")); path != "" {
+		return path, nil
+	}
+	system := filepath.Join("/etc", "edgego", defaultFile)
+	if runtime.GOOS == "windows" {
+		system = filepath.Join(os.Getenv("ProgramData"), "edgego", defaultFile)
+	}
+	for _, path := range []string{defaultFile, system} {
+		// A file that cannot be read is not passed over: Load says what is wrong.
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%w: give one with -c or $EDGEGO_CONFIG, or create ./%s or %s", ErrNotFound, defaultFile, system)
+}
+
+// Load reads and validates the configuration at path. Its error is an Errors.
+func Load(path string) (*Config, error) {
+	return newDecoder(thisMachine).load(path)
+}
+
+func (d *decoder) load(path string) (*Config, error) {
+	c := new(Config)
+	entries, complete := d.readMain(c, path)
+	d.decodeStruct(reflect.ValueOf(c).Elem(), d.at[c], entries)
+	if complete && !d.spent() { // or else what is unread would be reported as missing
+		d.resolve(c)
+	}
+	return d.result(c)
+}
+
+// LoadAdmin reads what is needed to reach a running server: only Admin, DataDir
+// and File are meaningful, and no other key's value is looked at. An empty
+// path gives the defaults.
+func LoadAdmin(path string) (*Config, error) {
+	d, c := newDecoder(thisMachine), new(Config)
+	var entries []entry
+	if path != "" {
+		entries, _ = d.readMain(c, path)
+	}
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.key != "admin" && e.key != "data_dir" })
+	d.decodeStruct(reflect.ValueOf(c).Elem(), d.at[c], entries)
+	d.resolveDataDir(c)
+	return d.result(c)
+}
+
+// ForOrigin returns the configuration of a caching proxy on listen for the one
+// origin at url, which is addressed by its own host.
+func ForOrigin(url, listen string) (*Config, error) {
+	origin, err := parseOrigin(url, ".")
+	if err != nil {
+		return nil, err
+	}
+	addr, err := parseListen(listen, "")
+	if err != nil {
+		return nil, err
+	}
+	if origin.Network == "tcp" && reaches(origin.Address, addr) {
+		return nil, fmt.Errorf("the origin %s is the proxy's own address; choose another with --listen", origin.URL)
+	}
+	d, c := newDecoder(thisMachine), new(Config)
+	d.fill(reflect.ValueOf(c).Elem())
+	if overlap(c.Admin.Listen, addr) {
+		c.Admin.Listen = FreeLoopback
+	}
+	route := &Route{Path: "/", Proxy: origin.URL, Host: HostOfOrigin, Cache: new(RouteCache)}
+	c.Sites = []*Site{{Listen: []string{addr}, Routes: []*Route{route}}}
+	d.resolve(c)
+	return d.result(c)
+}
+
+// Set gives a top-level key the value of a command-line flag, which is read as
+// the key's short form.
+func (c *Config) Set(key, text string) error {
+	for _, f := range fieldsOf(reflect.ValueOf(c).Elem()) {
+		if f.key == key {
+			return newDecoder(thisMachine).parse(f, text)
+		}
+	}
+	return fmt.Errorf("unknown key %q", key)
+}
+
+func (d *decoder) result(c *Config) (*Config, error) {
+	if err := d.errs.err(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}

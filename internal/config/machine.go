@@ -1,0 +1,96 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"runtime"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// maxFileSize bounds every file that a configuration is made from.
+const maxFileSize Size = 16 << 20
+
+// machine is all that loading asks of its surroundings, so that tests and the
+// fuzzer can confine it.
+type machine struct {
+	open        func(path string) (*os.File, error)
+	glob        func(pattern string) ([]string, error)
+	lookupEnv   func(name string) (string, bool)
+	memoryLimit func() (uint64, error)
+	stateDir    func() (string, error)
+}
+
+var thisMachine = machine{
+	open:        os.Open,
+	glob:        filepath.Glob,
+	lookupEnv:   os.LookupEnv,
+	memoryLimit: memlimit.FromCgroup,
+	stateDir:    userStateDir,
+}
+
+// readFile returns a file's content and identity.
+func (m machine) readFile(path string) (data []byte, info fs.FileInfo, err error) {
+	defer func() {
+		if pe, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pe.Err
+		}
+		if err != nil {
+			err = fmt.Errorf("cannot read %s: %w", path, err)
+		}
+	}()
+	f, err := m.open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = f.Close() }()
+	if info, err = f.Stat(); err != nil {
+		return nil, nil, err
+	}
+	data, err = io.ReadAll(io.LimitReader(f, int64(maxFileSize)+1))
+	if Size(len(data)) > maxFileSize {
+		return nil, nil, fmt.Errorf("it is larger than %s", maxFileSize)
+	}
+	return data, info, err
+}
+
+// userStateDir is the missing sibling of os.UserConfigDir and os.UserCacheDir.
+func userStateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	switch runtime.GOOS {
+	case "windows":
+		return os.UserCacheDir() // %LocalAppData%
+	case "darwin":
+		return os.UserConfigDir() // ~/Library/Application Support
+	}
+	home, err := os.UserHomeDir()
+	if err != nil { // service managers often leave $HOME unset
+		u, err := user.Current()
+		if err != nil {
+			return "", err
+		}
+		home = u.HomeDir
+	}
+	return filepath.Join(home, ".local", "state"), nil
+}
+
+// relativeTo returns path as seen from the working directory, if it was
+// written as seen from dir.
+func relativeTo(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// absolute is relativeTo, made independent of the working directory.
+func absolute(dir, path string) (string, error) {
+	return filepath.Abs(relativeTo(dir, path))
+}

@@ -1,0 +1,210 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"path"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// parse sets f from one piece of text, or fails and leaves f as it was.
+func (d *decoder) parse(f field, text string) error {
+	parsed, err := d.parseValue(f, text)
+	if err != nil {
+		return err
+	}
+	v := reflect.ValueOf(parsed)
+	if least, ok := f.tag.Lookup("min"); ok && number(v) < number(d.tagValue(f, least)) {
+		return fmt.Errorf("must be at least %s, not %s", least, text)
+	}
+	if most, ok := f.tag.Lookup("max"); ok && number(v) > number(d.tagValue(f, most)) {
+		return fmt.Errorf("must be at most %s, not %s", most, text)
+	}
+	f.value.Set(v)
+	return nil
+}
+
+// tagValue reads a value that is written in one of f's tags.
+func (d *decoder) tagValue(f field, text string) reflect.Value {
+	v, err := d.parseValue(f, text)
+	if err != nil {
+		panic(fmt.Sprintf("config: bad tag on %s: %v", f.key, err))
+	}
+	return reflect.ValueOf(v)
+}
+
+func number(v reflect.Value) int64 { return reflect.Indirect(v).Int() }
+
+// parseValue reads text as a value of f's type.
+func (d *decoder) parseValue(f field, text string) (any, error) {
+	text = strings.TrimSpace(text)
+	if text == "" {
+		return nil, errors.New("the value is empty")
+	}
+	switch f.value.Interface().(type) {
+	case string:
+		return d.parseString(f.tag, text)
+	case bool:
+		return parseBool(text)
+	case int:
+		return parseInt(text)
+	case *int:
+		n, err := parseInt(text)
+		return &n, err
+	case Size:
+		if f.tag.Get("as") == "rate" {
+			text = strings.TrimSuffix(text, "/s")
+		}
+		return parseSize(text)
+	case time.Duration:
+		return parseDuration(text)
+	case cpuSet:
+		return parseCPUs(text)
+	case netip.Prefix:
+		return parseNetwork(text)
+	case Origin:
+		return parseOrigin(text, d.dir())
+	case Admin:
+		return d.shortAdmin(text)
+	case AccessLog:
+		return d.shortAccessLog(text)
+	case *RouteCache:
+		return shortRouteCache(text)
+	}
+	return nil, fmt.Errorf("expected %s, found %q", expected(f.value.Type()), text)
+}
+
+// parseString checks text of the kind that tag names, and returns its one
+// canonical spelling.
+func (d *decoder) parseString(tag reflect.StructTag, text string) (string, error) {
+	if enum, ok := tag.Lookup("enum"); ok {
+		if words := strings.Split(enum, ","); !slices.Contains(words, text) {
+			return "", fmt.Errorf("unknown value %q%s", text, suggest(text, words))
+		}
+	}
+	switch tag.Get("as") {
+	case "path":
+		return absolute(d.dir(), text)
+	case "log path":
+		return d.parseLogPath(text)
+	case "address":
+		return parseListen(text, "")
+	case "admin address":
+		return parseListen(text, loopback)
+	case "host":
+		return parseSiteHost(text)
+	case "server name":
+		return parseHost(text)
+	case "URL path":
+		return parseRoutePath(text)
+	case "authority":
+		if !httpguts.ValidHostHeader(text) {
+			return "", fmt.Errorf("%q cannot be a Host; write a name such as example.com, or %s", text, HostOfOrigin)
+		}
+	case "secret":
+		if strings.ContainsFunc(text, unicode.IsControl) {
+			return "", errors.New("the secret has a line break or another control character in it")
+		}
+	}
+	return text, nil
+}
+
+func (d *decoder) shortAdmin(text string) (a Admin, err error) {
+	newDecoder(d.machine).fill(reflect.ValueOf(&a).Elem())
+	if on, notBool := parseBool(text); notBool == nil {
+		a.Off = !on
+		return a, nil
+	}
+	a.Listen, err = parseListen(text, loopback)
+	return a, err
+}
+
+func (d *decoder) shortAccessLog(text string) (l AccessLog, err error) {
+	newDecoder(d.machine).fill(reflect.ValueOf(&l).Elem())
+	if on, notBool := parseBool(text); notBool == nil {
+		l.Off = !on
+		return l, nil
+	}
+	l.Path, err = d.parseLogPath(text)
+	return l, err
+}
+
+func shortRouteCache(text string) (*RouteCache, error) {
+	on, err := parseBool(text)
+	if err != nil {
+		return nil, fmt.Errorf("expected true, false or a mapping such as {ttl: 1m}, found %q", text)
+	}
+	if !on {
+		return nil, nil
+	}
+	return new(RouteCache), nil
+}
+
+// parseLogPath refuses the words that would silently become a file's name.
+func (d *decoder) parseLogPath(text string) (string, error) {
+	switch text {
+	case "stdout", "-":
+		return "", nil
+	case "off", "none", "stderr", "json", "combined":
+		return "", fmt.Errorf("%q would be a file's name (write ./%[1]s if it is); access_log takes stdout, off, a path or {path, format}", text)
+	}
+	return absolute(d.dir(), text)
+}
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("expected true or false, found %q", text)
+}
+
+func parseInt(text string) (int, error) {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if errors.Is(err, strconv.ErrRange) {
+		return 0, fmt.Errorf("%s is out of range", text)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("expected a whole number, found %q", text)
+	}
+	return int(n), nil
+}
+
+// parseRoutePath returns a route's path in the form that requests are matched
+// in. A path that no request could match is an error.
+func parseRoutePath(text string) (string, error) {
+	switch {
+	case !strings.HasPrefix(text, "/"):
+		return "", fmt.Errorf("%q must start with /", text)
+	case strings.ContainsAny(text, "?#"):
+		return "", fmt.Errorf("%q has a query or fragment; routes match the path alone", text)
+	case strings.Contains(text, "*"):
+		return "", fmt.Errorf("%q has a wildcard; a path that ends in / matches everything under it", text)
+	}
+	decoded, err := url.PathUnescape(text)
+	if err != nil {
+		return "", fmt.Errorf("%q has a bad escape; write %%25 for a percent sign", text)
+	}
+	if strings.Count(decoded, "/") != strings.Count(text, "/") || strings.ContainsFunc(decoded, unicode.IsControl) {
+		return "", fmt.Errorf("%q has an encoded slash or a control character", text)
+	}
+	clean := path.Clean(decoded)
+	if clean != "/" && strings.HasSuffix(decoded, "/") {
+		clean += "/"
+	}
+	if clean != decoded {
+		return "", fmt.Errorf("%q has dot segments or repeated slashes; did you mean %q?", text, clean)
+	}
+	return decoded, nil
+}

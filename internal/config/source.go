@@ -1,0 +1,158 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// includeKey is the one top-level key that is no field of Config.
+const includeKey = "include"
+
+// A source gathers the top-level entries of a file and of all that it includes.
+type source struct {
+	*decoder
+	found  []entry
+	open   []fs.FileInfo // the chain of includes being read
+	seen   []fs.FileInfo
+	broken bool // some file could not be read or parsed
+}
+
+// readMain reads the configuration that starts at path, and notes in c where it
+// came from. It also reports whether every file could be read.
+func (d *decoder) readMain(c *Config, path string) (entries []entry, complete bool) {
+	d.at[c] = Position{File: path, Line: 1, Column: 1}
+	s := source{decoder: d}
+	var err error
+	if c.File, err = filepath.Abs(path); err != nil {
+		s.abandon(Position{File: path}, err)
+	}
+	s.read(path, Position{})
+	return s.found, !s.broken
+}
+
+func (s *source) abandon(at Position, err error) {
+	s.broken = true
+	s.failf(at, "%v", err)
+}
+
+// read gathers the file at path, which was asked for at from. A file that two
+// patterns match is read once.
+func (s *source) read(path string, from Position) {
+	data, info, err := s.readFile(path)
+	same := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
+	switch {
+	case err != nil:
+		s.abandon(from, err)
+		return
+	case slices.ContainsFunc(s.open, same):
+		s.failf(from, "%s includes itself, directly or through other files", path)
+		return
+	case slices.ContainsFunc(s.seen, same):
+		return
+	}
+	s.open, s.seen = append(s.open, info), append(s.seen, info)
+	defer func() { s.open = s.open[:len(s.open)-1] }()
+
+	for _, e := range s.topLevel(path, data) {
+		if e.key == includeKey {
+			s.include(e)
+		} else {
+			s.found = append(s.found, e)
+		}
+	}
+}
+
+func (s *source) topLevel(path string, data []byte) []entry {
+	var docs []yaml.Node
+	if err := yaml.Load(data, &docs, yaml.WithAllDocuments()); err != nil {
+		s.abandon(explainSyntax(path, data, err))
+		return nil
+	}
+	docs = slices.DeleteFunc(docs, func(doc yaml.Node) bool { return len(doc.Content) == 0 || isNull(doc.Content[0]) })
+	if len(docs) == 0 {
+		return nil
+	}
+	s.file = path
+	if len(docs) > 1 {
+		s.failf(s.position(docs[1].Content[0]), "a file holds one YAML document; use include to split a configuration")
+	}
+	root := docs[0].Content[0]
+	if root.Kind != yaml.MappingNode {
+		s.abandon(s.position(root), fmt.Errorf("expected a mapping with keys such as sites, found %s", describe(root)))
+		return nil
+	}
+	return s.entries(root, 0)
+}
+
+// globQuoter hides the characters of a folder's name from filepath.Glob.
+var globQuoter = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
+
+func (s *source) include(e entry) {
+	var patterns []string
+	s.file = e.at.File
+	s.decode(field{key: includeKey, value: reflect.ValueOf(&patterns).Elem()}, e.value)
+	dir := s.dir()
+	for i, pattern := range patterns {
+		at := s.at[&patterns[i]]
+		switch {
+		case pattern == "": // its error has been reported
+			s.broken = true
+		case !strings.ContainsAny(pattern, "*?["):
+			s.read(relativeTo(dir, pattern), at)
+		default:
+			paths, err := s.glob(relativeTo(globQuoter.Replace(dir), pattern))
+			if err != nil {
+				s.abandon(at, fmt.Errorf("%q: %w", pattern, err))
+			}
+			for _, path := range paths {
+				// As in a shell, a wildcard passes over editors' hidden files.
+				if !hidden(path) || hidden(pattern) {
+					s.read(path, at)
+				}
+			}
+		}
+	}
+}
+
+func hidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
+
+// explainSyntax places a YAML error, and adds the fix for the usual ones.
+func explainSyntax(path string, data []byte, err error) (Position, error) {
+	e, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return Position{File: path}, err
+	}
+	if e.Stage == yaml.ReaderStage { // which knows only the byte's offset
+		before := data[:min(e.Mark.Index, len(data))]
+		line := before[bytes.LastIndexByte(before, '\n')+1:]
+		at := Position{path, bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(line) + 1}
+		return at, fmt.Errorf("%s; save the file as UTF-8", e.Message)
+	}
+
+	at := Position{path, e.Mark.Line, e.Mark.Column}
+	var line string
+	if lines := strings.Split(string(data), "\n"); 0 < at.Line && at.Line <= len(lines) {
+		line = lines[at.Line-1]
+	}
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return at, errors.New("this line is indented with a tab; YAML needs spaces")
+	case strings.HasPrefix(e.Message, "unknown anchor '."):
+		return at, errors.New(`a value that starts with * needs quotes, as in "*.example.com"`)
+	case strings.Contains(e.ContextMsg, "flow") && strings.Contains(line, "${"):
+		return at, fmt.Errorf(`%s; inside [] or {}, a variable needs quotes, as in "${NAME}"`, e.Message)
+	case e.ContextMsg != "" && e.ContextMark.Line != at.Line:
+		return at, fmt.Errorf("%s (%s that starts on line %d)", e.Message, e.ContextMsg, e.ContextMark.Line)
+	}
+	return at, errors.New(e.Message)
+}
