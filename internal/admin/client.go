@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"edgego/internal/config"
@@ -35,18 +35,11 @@ func NewClient(cfg config.Admin, dataDir string) (*Client, error) {
 	if cfg.Off {
 		return nil, errors.New("the admin API is off in this configuration")
 	}
-	host, port, err := net.SplitHostPort(cfg.Listen)
-	if err != nil {
-		return nil, err
-	}
-	if port == "0" {
+	if strings.HasSuffix(cfg.Listen, ":0") {
 		return nil, errors.New("the admin API takes a free port; give the address that the server logged with --admin")
 	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
 	c := &Client{
-		addr:  net.JoinHostPort(host, port),
+		addr:  config.Dialable(cfg.Listen),
 		token: cfg.Token,
 		// The token goes to this address alone: through no proxy, after no redirect.
 		http: &http.Client{

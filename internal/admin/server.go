@@ -21,8 +21,11 @@ import (
 	"edgego/internal/config"
 )
 
-// ErrAddressInUse is matched by Start's error when the API's address is taken.
-var ErrAddressInUse = errors.New("address already in use")
+// The failures of Start that a caller can work around.
+var (
+	ErrAddressInUse = errors.New("address already in use")
+	ErrNoToken      = errors.New("cannot keep a token in data_dir")
+)
 
 const (
 	readTimeout  = 10 * time.Second
@@ -111,7 +114,7 @@ func (s *Server) Update(cfg config.Admin) error {
 	if token == "" {
 		var err error
 		if token, err = ensureToken(s.dataDir); err != nil {
-			return fmt.Errorf("admin API: %w", err)
+			return fmt.Errorf("admin API: %w: %w", ErrNoToken, err)
 		}
 	}
 	s.access.Store(newAccess(token, cfg.OpenTo))

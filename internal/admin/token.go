@@ -33,7 +33,7 @@ func ensureToken(dataDir string) (string, error) {
 		return token, err
 	}
 	if err := createToken(dataDir); err != nil {
-		return "", fmt.Errorf("create the admin token (data_dir must be writable): %w", err)
+		return "", err
 	}
 	return readToken(dataDir)
 }
