@@ -61,6 +61,7 @@ var mistakes = []struct{ name, main, other, want string }{
 	{"not a mapping", "- a", "", "e.yaml:1:1: expected a mapping with keys such as sites, found a list"},
 	{"two documents", oneSite + "---\nengine: std", "", "e.yaml:3:1: a file holds one YAML document"},
 	{"tab", "cache:\n\tmemory: 1GB", "", "e.yaml:2:1: this line is indented with a tab"},
+	{"no-break space", "engine:\u00A0std\nadmin: off", "", "e.yaml:2:6: mapping values are not allowed in this context; this line, or the one before, has a no-break space"},
 	{"Latin-1", "\n# caf\xe9s\n\n", "", "e.yaml:2:7: invalid trailing UTF-8 octet"},
 	{"open quote", "engine: \"std\n\n", "", "e.yaml:3:1: found unexpected end of stream (while scanning a quoted scalar that starts on line 1)"},
 	{"bare wildcard", "sites: [{hosts: [*.a.com]}]", "", "e.yaml:1:18: a value that starts with * needs quotes"},

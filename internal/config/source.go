@@ -140,13 +140,15 @@ func explainSyntax(path string, data []byte, err error) (Position, error) {
 	}
 
 	at := Position{path, e.Mark.Line, e.Mark.Column}
-	var line string
-	if lines := strings.Split(string(data), "\n"); 0 < at.Line && at.Line <= len(lines) {
-		line = lines[at.Line-1]
+	var previous, line string
+	if lines := strings.Split("\n"+string(data), "\n"); 0 < at.Line && at.Line < len(lines) {
+		previous, line = lines[at.Line-1], lines[at.Line]
 	}
 	switch {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		return at, errors.New("this line is indented with a tab; YAML needs spaces")
+	case strings.ContainsRune(previous+line, '\u00A0'):
+		return at, fmt.Errorf("%s; this line, or the one before, has a no-break space in place of a space", e.Message)
 	case strings.HasPrefix(e.Message, "unknown anchor '."):
 		return at, errors.New(`a value that starts with * needs quotes, as in "*.example.com"`)
 	case strings.Contains(e.ContextMsg, "flow") && strings.Contains(line, "${"):
