@@ -1,0 +1,114 @@
+package netio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"runtime"
+	"strings"
+	"syscall"
+)
+
+// Engine serves listeners and dials connections.
+type Engine struct {
+	name, reason string
+	loops        int
+	driver       driver
+	budget       *budget
+}
+
+type engineKind struct {
+	name string
+	open func(loops int, b *budget) (driver, error)
+}
+
+// Engines lists the engines built for this system, in the order auto tries them.
+func Engines() []string {
+	var names []string
+	for _, kind := range engineKinds {
+		names = append(names, kind.name)
+	}
+	return names
+}
+
+// Open starts the named engine, or for "auto" the first that the host allows.
+// It runs one loop per usable core unless loops is positive.
+func Open(name string, loops int) (*Engine, error) {
+	if loops <= 0 {
+		loops = runtime.GOMAXPROCS(0)
+	}
+	e := &Engine{loops: loops, budget: newBudget(descriptorLimit(), loops)}
+	var refusals []string
+	for _, kind := range engineKinds {
+		if name != "auto" && name != kind.name {
+			continue
+		}
+		d, err := kind.open(loops, e.budget)
+		if err != nil {
+			refusals = append(refusals, fmt.Sprintf("%s is not available: %v", kind.name, err))
+			continue
+		}
+		e.name, e.driver = kind.name, d
+		switch {
+		case name != "auto":
+			e.reason = "chosen in the configuration"
+		case refusals != nil:
+			e.reason = strings.Join(refusals, "; ")
+		default:
+			e.reason = "the fastest on " + runtime.GOOS
+		}
+		return e, nil
+	}
+	if refusals == nil {
+		return nil, fmt.Errorf("engine %s does not exist on %s; use auto", name, runtime.GOOS)
+	}
+	return nil, fmt.Errorf("engine %s", strings.Join(refusals, "; "))
+}
+
+// Name is the engine that runs.
+func (e *Engine) Name() string { return e.name }
+
+// Reason says why it was chosen.
+func (e *Engine) Reason() string { return e.reason }
+
+// Loops is the number of shards.
+func (e *Engine) Loops() int { return e.loops }
+
+// Accepted counts accepted connections that are open or still delivering output.
+func (e *Engine) Accepted() int64 { return e.budget.accepted.Load() }
+
+// Starved reports whether descriptors are so short that spare ones should be closed.
+func (e *Engine) Starved() bool { return e.budget.spare() <= 0 }
+
+// Serve accepts connections from ln, which it takes over.
+func (e *Engine) Serve(ln net.Listener, accept AcceptFunc) (Listener, error) {
+	return e.driver.serve(ln, accept)
+}
+
+// Dial connects and gives the connection to a shard's loop. It blocks outside
+// the engine, so a task must detach first.
+func (e *Engine) Dial(ctx context.Context, network, address string, shard int) (Conn, error) {
+	if !e.budget.take(1) {
+		return nil, ErrNoDescriptors
+	}
+	var (
+		dialer net.Dialer
+		conn   Conn
+	)
+	nc, err := dialer.DialContext(ctx, network, address)
+	if err == nil {
+		conn, err = e.driver.adopt(nc, shard)
+	}
+	if err != nil {
+		e.budget.give(1)
+		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+			return nil, ErrNoDescriptors
+		}
+		return nil, err
+	}
+	return conn, nil
+}
+
+// Close aborts every connection and stops the loops. Close the listeners first.
+func (e *Engine) Close() { e.driver.close() }

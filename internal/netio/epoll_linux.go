@@ -1,0 +1,104 @@
+package netio
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	inputEvents  = unix.EPOLLIN | unix.EPOLLRDHUP
+	brokenEvents = unix.EPOLLERR | unix.EPOLLHUP
+)
+
+// epoll is the poller that reports readiness by edges, and leaves reads and
+// sends to plain system calls.
+type epoll struct {
+	loop      *loop
+	set       int
+	collected []unix.EpollEvent
+}
+
+func newEpoll(l *loop) (poller, error) {
+	set, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	p := &epoll{loop: l, set: set, collected: make([]unix.EpollEvent, 0, 256)}
+	if err := p.control(unix.EPOLL_CTL_ADD, l.gate.bell, unix.EPOLLIN, 0); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *epoll) control(op, fd int, events uint32, id sockID) error {
+	return os.NewSyscallError("epoll_ctl", epollControl(p.set, op, fd, events|unix.EPOLLET, id))
+}
+
+func (p *epoll) fd() int { return p.set }
+
+func (p *epoll) watch(c *sock) error { return p.control(unix.EPOLL_CTL_ADD, c.fd, inputEvents, c.id) }
+
+func (p *epoll) update(c *sock) {
+	if c.listener != nil && !c.closing {
+		c.listener.acceptWaiting()
+	}
+	if c.flushing {
+		c.send(nil)
+	}
+	if c.blocked && !c.watchesOutput {
+		c.watchesOutput = true
+		if err := p.control(unix.EPOLL_CTL_MOD, c.fd, inputEvents|unix.EPOLLOUT, c.id); err != nil {
+			c.fail(err)
+		}
+	}
+	if c.finished() {
+		_ = unix.Close(c.forget())
+		if c.listener != nil {
+			close(c.listener.closed)
+		}
+	}
+}
+
+func (p *epoll) submit() {}
+
+func (p *epoll) collect(timeout time.Duration) {
+	events := p.collected[:cap(p.collected)]
+	n, errno := sysEpollWait(p.set, events, int(timeout.Milliseconds()))
+	if errno == unix.EINTR {
+		n = 0
+	} else if errno != 0 {
+		must("epoll_wait", errno)
+	}
+	p.collected = events[:n]
+}
+
+func (p *epoll) dispatch() {
+	for _, e := range p.collected {
+		c := p.loop.group.find(sockID(uint32(e.Fd)) | sockID(uint32(e.Pad))<<32)
+		if c == nil {
+			continue
+		}
+		c.mu.Lock()
+		c.becameReady(e.Events)
+		c.settle()
+		c.mu.Unlock()
+	}
+}
+
+func (p *epoll) close() { _ = unix.Close(p.set) }
+
+// becameReady applies a readiness mask, from epoll or from a poll in io_uring.
+func (c *sock) becameReady(events uint32) {
+	if events&(inputEvents|brokenEvents) != 0 && !c.ring.receiving {
+		c.readable = true
+	}
+	if events&(unix.EPOLLOUT|brokenEvents) != 0 {
+		c.blocked = false
+	}
+	if events&(unix.EPOLLRDHUP|brokenEvents) != 0 {
+		c.peerLeft()
+	}
+}

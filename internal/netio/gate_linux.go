@@ -1,0 +1,81 @@
+package netio
+
+import (
+	"encoding/binary"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// gate lets a loop sleep in Go's netpoller, and others wake it.
+//
+// Were the poller's descriptor given to the netpoller itself, each event on a
+// busy loop would wake an idle thread. So it sits in a second epoll set, and is
+// armed there only during sleep.
+type gate struct {
+	bell   int // an eventfd, which the poller watches by its edges
+	poller int
+	file   *os.File
+	raw    syscall.RawConn
+	armed  bool
+	step   func(fd uintptr) bool
+}
+
+func newGate() (*gate, error) {
+	set, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	_ = unix.SetNonblock(set, true) // makes os.NewFile use the netpoller
+	g := &gate{file: os.NewFile(uintptr(set), "gate"), bell: -1}
+	g.step = g.toggle
+	if g.raw, err = g.file.SyscallConn(); err == nil {
+		g.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	}
+	if err != nil {
+		g.close()
+		return nil, os.NewSyscallError("eventfd", err)
+	}
+	return g, nil
+}
+
+// attach makes sleep end when the poller's descriptor is readable.
+func (g *gate) attach(poller int) (err error) {
+	g.poller = poller
+	_ = g.raw.Control(func(set uintptr) { err = epollControl(int(set), unix.EPOLL_CTL_ADD, poller, 0, 0) })
+	return os.NewSyscallError("epoll_ctl", err)
+}
+
+// sleep always passes through the netpoller, even if events are waiting.
+func (g *gate) sleep() {
+	must("sleep", g.raw.Read(g.step))
+}
+
+// toggle arms the gate before the wait and disarms it afterwards.
+func (g *gate) toggle(set uintptr) (done bool) {
+	var events uint32
+	if g.armed = !g.armed; g.armed {
+		events = unix.EPOLLIN
+	}
+	must("epoll_ctl", epollControl(int(set), unix.EPOLL_CTL_MOD, g.poller, events, 0))
+	return !g.armed
+}
+
+func (g *gate) kick() {
+	var one [8]byte
+	binary.NativeEndian.PutUint64(one[:], 1)
+	_, _ = unix.Write(g.bell, one[:])
+}
+
+func (g *gate) close() {
+	_ = g.file.Close()
+	_ = unix.Close(g.bell)
+}
+
+// must stops the process on a failure that would leave a loop deaf.
+func must(op string, err error) {
+	if err != nil {
+		panic("netio: " + op + ": " + err.Error())
+	}
+}

@@ -1,0 +1,161 @@
+package netio
+
+import (
+	"net"
+	"os"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+var engineKinds = []engineKind{
+	{"epoll", func(n int, b *budget) (driver, error) { return openLoops(n, b, newEpoll) }},
+	{"uring", func(n int, b *budget) (driver, error) { return openLoops(n, b, newUring) }},
+	{"std", openStd},
+}
+
+// loopGroup is the driver of the epoll and uring engines.
+type loopGroup struct {
+	loops  []*loop
+	budget *budget
+	pipes  chan *pipe
+
+	// table finds a socket by its descriptor. The serial number in its id tells
+	// a late event for a closed socket from one for the descriptor's next user.
+	table  [tablePages]atomic.Pointer[tablePage]
+	serial atomic.Uint32
+}
+
+const (
+	tablePages    = 1 << 12
+	tablePageSize = 1 << 12
+	maxDescriptor = tablePages * tablePageSize
+)
+
+type tablePage [tablePageSize]atomic.Pointer[sock]
+
+// sockID names a socket in events: a serial number above the descriptor. The
+// top byte is free for the poller.
+type sockID uint64
+
+func (id sockID) fd() int { return int(id % maxDescriptor) }
+
+func openLoops(n int, b *budget, newPoller func(*loop) (poller, error)) (driver, error) {
+	g := &loopGroup{budget: b, pipes: make(chan *pipe, min(4*int64(n), b.maxOpen/64))}
+	for shard := range n {
+		if err := g.addLoop(shard, newPoller); err != nil {
+			g.close()
+			return nil, err
+		}
+	}
+	return g, nil
+}
+
+func (g *loopGroup) addLoop(shard int, newPoller func(*loop) (poller, error)) (err error) {
+	l := &loop{group: g, shard: shard}
+	if l.gate, err = newGate(); err != nil {
+		return err
+	}
+	if l.poller, err = newPoller(l); err == nil {
+		if err = l.gate.attach(l.poller.fd()); err != nil {
+			l.poller.close()
+		}
+	}
+	if err != nil {
+		l.gate.close()
+		return err
+	}
+	g.loops = append(g.loops, l)
+	l.start()
+	return nil
+}
+
+func (g *loopGroup) slot(fd int) *atomic.Pointer[sock] {
+	page := &g.table[fd/tablePageSize]
+	if page.Load() == nil {
+		page.CompareAndSwap(nil, new(tablePage))
+	}
+	return &page.Load()[fd%tablePageSize]
+}
+
+// find returns the socket that an event is for, or nil if it has been closed.
+func (g *loopGroup) find(id sockID) *sock {
+	if c := g.slot(id.fd()).Load(); c != nil && c.id == id {
+		return c
+	}
+	return nil
+}
+
+// newSock wraps a non-blocking descriptor. It gets events after enrol.
+func (g *loopGroup) newSock(fd int, l *loop) *sock {
+	c := &sock{loop: l, fd: fd, id: sockID(g.serial.Add(1))*maxDescriptor + sockID(fd)}
+	c.changed.L = &c.mu
+	return c
+}
+
+// enrol hands c to its loop. If that fails, c is closed.
+func (g *loopGroup) enrol(c *sock) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.loop.sockets.Add(1)
+	g.slot(c.fd).Store(c)
+	err := c.loop.poller.watch(c)
+	if err != nil {
+		c.abort(err)
+	}
+	return err
+}
+
+// leastLoaded picks the loop for an accepted socket.
+func (g *loopGroup) leastLoaded() *loop {
+	best := g.loops[0]
+	for _, l := range g.loops[1:] {
+		if l.sockets.Load() < best.sockets.Load() {
+			best = l
+		}
+	}
+	return best
+}
+
+func (g *loopGroup) adopt(nc net.Conn, shard int) (Conn, error) {
+	defer nc.Close()
+	fd, err := duplicate(nc.(syscall.Conn))
+	if err != nil {
+		return nil, err
+	}
+	c := g.newSock(fd, g.loops[shard%len(g.loops)])
+	_ = g.enrol(c) // a failure shows at the first use
+	return c, nil
+}
+
+// duplicate returns a descriptor for the same socket that Go's netpoller does
+// not know, once the original is closed.
+func duplicate(c syscall.Conn) (fd int, err error) {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return -1, err
+	}
+	if closed := raw.Control(func(s uintptr) { fd, err = unix.FcntlInt(s, unix.F_DUPFD_CLOEXEC, 0) }); closed != nil {
+		return -1, closed
+	}
+	return fd, os.NewSyscallError("fcntl", err)
+}
+
+func (g *loopGroup) close() {
+	for i := range g.table {
+		if page := g.table[i].Load(); page != nil {
+			for j := range page {
+				if c := page[j].Load(); c != nil {
+					c.Abort()
+				}
+			}
+		}
+	}
+	for _, l := range g.loops {
+		l.stop()
+	}
+	for len(g.pipes) > 0 {
+		(<-g.pipes).close()
+	}
+}

@@ -1,0 +1,187 @@
+package netio
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"edgego/internal/buf"
+	"edgego/internal/clock"
+)
+
+// maxStreak is how many reads a task may make before others get their turn.
+const maxStreak = 16
+
+// input is the receiving state of a sock.
+type input struct {
+	readable    bool // the kernel may have input for a direct read
+	readIdle    bool
+	readExpired bool // set by the timer, so that reads need no clock
+	awaitsInput bool // what the suspended task waits for
+	readDue     clock.Time
+	readErr     error // follows the inbox
+	inbox       inbox
+}
+
+// inbox holds what io_uring has received and Read has yet to return.
+type inbox struct {
+	buf  *buf.Buf // nil when empty
+	from int
+}
+
+func (in *inbox) size() int {
+	if in.buf == nil {
+		return 0
+	}
+	return len(in.buf.B) - in.from
+}
+
+func (in *inbox) add(p []byte) {
+	if in.from > 0 {
+		in.buf.B = in.buf.B[:copy(in.buf.B, in.buf.B[in.from:])]
+		in.from = 0
+	}
+	in.buf = buf.Append(in.buf, p)
+}
+
+func (in *inbox) read(p []byte) int {
+	n := copy(p, in.buf.B[in.from:])
+	if in.from += n; in.size() == 0 {
+		in.drop()
+	}
+	return n
+}
+
+func (in *inbox) drop() {
+	if in.buf != nil {
+		in.buf.Release()
+		*in = inbox{}
+	}
+}
+
+// hasInput reports whether Read has something to return or to try.
+func (c *sock) hasInput() bool {
+	return c.readable || c.inbox.buf != nil || c.readErr != nil || c.readExpired || c.closing
+}
+
+// awaitInput waits until the inbox has bytes or the socket is readable.
+func (c *sock) awaitInput() error {
+	for {
+		switch {
+		case c.closing:
+			return net.ErrClosed
+		case c.readExpired:
+			return os.ErrDeadlineExceeded
+		case c.inbox.buf != nil:
+			return nil
+		case c.readErr != nil:
+			return c.readErr
+		case c.readable && !c.mustGiveWay():
+			return nil
+		case c.readable:
+			c.post()
+		case c.out.size > 0 && !c.flushing:
+			c.flush()
+			continue
+		case c.readIdle:
+			return ErrWouldBlock
+		}
+		c.wakeAt(c.readDue)
+		c.awaitsInput = true
+		c.wait()
+		c.awaitsInput = false
+	}
+}
+
+// mustGiveWay counts a read against the task's turn, so that one fast transfer
+// cannot hold up a loop.
+func (c *sock) mustGiveWay() bool {
+	if !c.task.attached() {
+		return false
+	}
+	c.task.streak++
+	return c.task.streak > maxStreak
+}
+
+func (c *sock) Read(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for {
+		if err := c.awaitInput(); err != nil {
+			return 0, err
+		}
+		var n int
+		if c.inbox.buf != nil {
+			n = c.inbox.read(p)
+		} else if n = c.received(sysRecv(c.fd, p, 0)); n > 0 {
+			// A short read has emptied the socket, and new input is a new event.
+			c.readable = n == len(p) || c.hungUp
+			c.noteRead(n < min(len(p), ringBufferSize))
+		}
+		if n > 0 {
+			if c.hungUp { // it may have come while the handler was parked
+				c.peerLeft()
+			}
+			return n, nil
+		}
+	}
+}
+
+// received records the result of a direct read and returns its byte count.
+func (c *sock) received(n int, errno unix.Errno) int {
+	switch {
+	case errno == unix.EAGAIN:
+		c.readable = false
+	case errno == unix.EINTR:
+	case errno != 0:
+		c.readErr = os.NewSyscallError("read", errno)
+	case n == 0 && errors.Is(c.writeErr, unix.ECONNRESET): // the kernel reports a reset only once
+		c.readErr = c.writeErr
+	case n == 0:
+		c.readErr = io.EOF
+	default:
+		return n
+	}
+	return 0
+}
+
+func (c *sock) Quiet() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.readable && !c.closing {
+		var probe [1]byte
+		c.received(sysRecv(c.fd, probe[:], unix.MSG_PEEK))
+	}
+	return !c.readable && c.inbox.buf == nil && c.readErr == nil && c.writeErr == nil && !c.closing
+}
+
+func (c *sock) ReadIdle(on bool) {
+	c.mu.Lock()
+	c.readIdle = on
+	c.mu.Unlock()
+}
+
+func (c *sock) SetReadDue(due clock.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.readDue, c.readExpired = due, due == clock.Past
+	if c.suspended || c.parked || c.sleepers > 0 {
+		c.wakeAt(due)
+	}
+}
+
+func (c *sock) SetReadDeadline(t time.Time) error {
+	due := clock.At(t)
+	if due.Expired() {
+		due = clock.Past
+	}
+	c.SetReadDue(due)
+	return nil
+}

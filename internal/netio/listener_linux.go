@@ -1,0 +1,107 @@
+package netio
+
+import (
+	"net"
+	"net/netip"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// acceptBatch is how many connections are accepted before others get their turn.
+const acceptBatch = 64
+
+// loopListener accepts on one loop and spreads the connections over all.
+// Its socket's mutex guards it.
+type loopListener struct {
+	sock   *sock
+	accept AcceptFunc
+	paused bool
+	closed chan struct{}
+}
+
+// inheritedOptions are set on a listener, which saves setting them on each connection.
+var inheritedOptions = []struct{ level, name, value int }{
+	{unix.IPPROTO_TCP, unix.TCP_NODELAY, 1},
+	{unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1},
+	{unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, 120},
+	{unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, 15},
+}
+
+func (g *loopGroup) serve(ln net.Listener, accept AcceptFunc) (Listener, error) {
+	defer ln.Close()
+	fd, err := duplicate(ln.(syscall.Conn))
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range inheritedOptions {
+		if err := unix.SetsockoptInt(fd, o.level, o.name, o.value); err != nil {
+			_ = unix.Close(fd)
+			return nil, os.NewSyscallError("setsockopt", err)
+		}
+	}
+	c := g.newSock(fd, g.leastLoaded())
+	c.listener = &loopListener{sock: c, accept: accept, closed: make(chan struct{})}
+	if err := g.enrol(c); err != nil {
+		return nil, err
+	}
+	return c.listener, nil
+}
+
+func (ln *loopListener) Close() error {
+	err := ln.sock.Close()
+	<-ln.closed
+	return err
+}
+
+// acceptWaiting takes connections from the backlog by plain system calls.
+func (ln *loopListener) acceptWaiting() {
+	c := ln.sock
+	for range acceptBatch {
+		if !c.readable || !ln.mayAccept() {
+			return
+		}
+		switch fd, peer, errno := sysAccept(c.fd); errno {
+		case 0:
+			ln.admit(fd, peer)
+		case unix.EAGAIN:
+			c.readable = false
+		case unix.ECONNABORTED, unix.EINTR:
+		default:
+			ln.pause()
+		}
+	}
+	c.post()
+}
+
+func (ln *loopListener) mayAccept() bool {
+	if ln.sock.loop.group.budget.acceptable() <= 0 {
+		ln.pause()
+	}
+	return !ln.paused
+}
+
+func (ln *loopListener) pause() {
+	if ln.paused {
+		return
+	}
+	ln.paused = true
+	time.AfterFunc(acceptPause, func() {
+		ln.sock.mu.Lock()
+		defer ln.sock.mu.Unlock()
+		ln.paused = false
+		ln.sock.post()
+	})
+}
+
+func (ln *loopListener) admit(fd int, peer netip.AddrPort) {
+	g := ln.sock.loop.group
+	g.budget.countAccepted()
+	c := g.newSock(fd, g.leastLoaded())
+	c.peer = peer
+	c.handler = ln.accept(c)
+	_ = g.enrol(c) // after a failure the handler finds the connection closed
+	c.park()
+}

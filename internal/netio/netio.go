@@ -1,0 +1,127 @@
+// Package netio moves bytes between sockets and sequential Go code at close to
+// the kernel's own cost.
+//
+// The epoll and uring engines run one loop per core. A loop resumes the code of
+// a connection as a coroutine (a Task) when its socket is ready, and sends all
+// that a batch of tasks wrote at the end of the batch. The std engine gives the
+// same behaviour on Go's net package.
+package netio
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+
+	"edgego/internal/clock"
+)
+
+// Conn is a stream socket with a bounded output queue.
+//
+// Write copies into the queue and Flush sends it. A Read that must wait flushes
+// first, so crypto/tls runs over a Conn unchanged. Writers wait while the queue
+// is full. After a failed send every write method returns that error. Close
+// delivers what is queued before it closes the socket.
+//
+// One goroutine may read while another writes, if the Conn is unbound or its
+// task has detached. Abort, Wake and the deadline methods are safe anywhere.
+type Conn interface {
+	net.Conn
+
+	// WriteRef queues p without copying it. The owner is released, whatever
+	// the result, once p is no longer needed.
+	WriteRef(p []byte, owner Releaser) error
+	// WriteFile queues a range of f, and releases the owner as WriteRef does.
+	// With ZeroCopy the kernel may refer to the file's pages for longer still.
+	WriteFile(f *os.File, offset, length int64, owner Releaser) error
+	// Splice waits for input on src and queues up to limit bytes of it. It
+	// returns src's read error or this Conn's write error. Drain after each
+	// call, since queued input may hold a pipe.
+	Splice(src Conn, limit int64) (int64, error)
+	// ZeroCopy reports whether WriteFile and Splice avoid copying.
+	ZeroCopy() bool
+	// Flush has the queue sent, without necessarily waiting for that.
+	Flush() error
+	// Drain waits until the kernel has taken the whole queue.
+	Drain() error
+	// CloseWrite drains the queue and ends the outgoing stream.
+	CloseWrite() error
+	// Abort drops the queue and resets the connection.
+	Abort()
+
+	// SetReadDue is SetReadDeadline on the cheap clock.
+	SetReadDue(clock.Time)
+	// SetWritePatience bounds how slowly the peer may take output.
+	SetWritePatience(Patience)
+	// ReadIdle makes Read return ErrWouldBlock instead of waiting for long.
+	ReadIdle(on bool)
+	// Wake has the Handler resumed soon, even without input.
+	Wake()
+
+	// Bind lends a dialled Conn to a task, or with nil takes it back. Until the
+	// task detaches, only its own code may call methods that wait.
+	Bind(*Task)
+	// Quiet reports whether the Conn is open and has nothing to be read.
+	Quiet() bool
+	// Peer is RemoteAddr without the allocation; invalid for Unix sockets.
+	Peer() netip.AddrPort
+	// Shard identifies the loop that serves the Conn, from 0 to Loops()-1.
+	Shard() int
+}
+
+// Releaser owns memory or a file that is queued by reference.
+type Releaser interface{ Release() }
+
+// Handler is the protocol code of one accepted connection.
+type Handler interface {
+	// Resume runs when there is input, the read deadline has passed, or Wake
+	// was called. Returning without calling Close parks the connection, which then
+	// holds no goroutine. Park only after a Read through every layer (TLS
+	// hides buffered records) has returned ErrWouldBlock.
+	Resume(*Task)
+	// Hangup is called when the peer stops sending or the connection breaks
+	// while Resume is running. It must not block or use the Conn.
+	Hangup()
+}
+
+// AcceptFunc sets up an accepted connection, which starts parked. It must not block.
+type AcceptFunc func(Conn) Handler
+
+// Listener is a socket that is being served.
+type Listener interface {
+	// Close stops accepting and frees the address. Accepted connections stay open.
+	Close() error
+}
+
+// driver is what differs between engines.
+type driver interface {
+	// serve and adopt take over their socket, also when they fail.
+	serve(net.Listener, AcceptFunc) (Listener, error)
+	adopt(c net.Conn, shard int) (Conn, error)
+	close()
+}
+
+// ErrWouldBlock is what Read returns under ReadIdle when there is no input. It
+// is a temporary net.Error, so crypto/tls passes it on and stays usable.
+var ErrWouldBlock net.Error = wouldBlock{}
+
+type wouldBlock struct{}
+
+func (wouldBlock) Error() string   { return "no input yet" }
+func (wouldBlock) Timeout() bool   { return true }
+func (wouldBlock) Temporary() bool { return true }
+
+var (
+	// ErrStalled fails a connection whose peer outlasted the write patience.
+	ErrStalled = errors.New("the peer takes data too slowly")
+	// ErrNoDescriptors refuses a Dial that would use the last file descriptors.
+	ErrNoDescriptors = errors.New("the limit on open files is reached")
+)
+
+// Listen binds a plain TCP socket for Engine.Serve.
+func Listen(address string) (net.Listener, error) {
+	var lc net.ListenConfig
+	lc.SetMultipathTCP(false)
+	return lc.Listen(context.Background(), "tcp", address)
+}

@@ -1,0 +1,266 @@
+package netio
+
+import (
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"edgego/internal/clock"
+)
+
+// directWrite is the size from which Write offers its bytes to the kernel
+// before it copies them. It lies above a TLS record, so records are batched.
+const directWrite = 24 << 10
+
+// output is the sending state of a sock.
+type output struct {
+	flushing      bool // send until out is empty
+	blocked       bool // the kernel's buffer is full
+	watchesOutput bool // the poller will report when that ends
+	out           queue
+	writeErr      error
+
+	patience     Patience
+	blockedSince clock.Time // 0 since the last progress
+	stallDue     clock.Time
+	writeDue     clock.Time
+}
+
+func (c *sock) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	rest := p
+	for {
+		if err := c.drainBelow(queueLimit); err != nil {
+			return len(p) - len(rest), err
+		}
+		if len(rest) >= directWrite {
+			rest = rest[c.send(rest):]
+		}
+		n := min(len(rest), queueLimit)
+		if c.writeErr == nil {
+			c.out.write(rest[:n])
+		}
+		if rest = rest[n:]; len(rest) == 0 && c.writeErr == nil {
+			return len(p), nil
+		} else if len(rest) == 0 {
+			return 0, c.writeErr
+		}
+	}
+}
+
+func (c *sock) WriteRef(p []byte, owner Releaser) error {
+	return c.enqueue(segment{data: p, owner: owner})
+}
+
+func (c *sock) WriteFile(f *os.File, offset, length int64, owner Releaser) error {
+	return c.enqueue(segment{file: f, offset: offset, length: length, owner: owner})
+}
+
+func (c *sock) ZeroCopy() bool { return true }
+
+func (c *sock) enqueue(s segment) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.drainBelow(queueLimit); err != nil {
+		s.owner.Release()
+		return err
+	}
+	c.out.add(s)
+	return nil
+}
+
+func (c *sock) Flush() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.out.size > 0 {
+		c.flush()
+	}
+	return c.writeErr
+}
+
+// flush leaves the sending to the end of the batch, if there is one.
+func (c *sock) flush() {
+	c.flushing = true
+	if c.onLoop() {
+		c.post()
+	} else {
+		c.send(nil)
+	}
+}
+
+func (c *sock) Drain() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.drainBelow(1)
+}
+
+func (c *sock) CloseWrite() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.drainBelow(1); err != nil {
+		return err
+	}
+	return os.NewSyscallError("shutdown", unix.Shutdown(c.fd, unix.SHUT_WR))
+}
+
+// drainBelow sends, and waits, until fewer than size bytes are queued.
+func (c *sock) drainBelow(size int64) error {
+	for {
+		switch {
+		case c.writeErr != nil:
+			return c.writeErr
+		case c.closing:
+			return net.ErrClosed
+		case c.out.size < size:
+			return nil
+		case c.canSend():
+			c.flushing = true
+			c.send(nil)
+		case c.writeDue.Expired():
+			return os.ErrDeadlineExceeded
+		default:
+			c.flushing = true
+			c.wakeAt(c.writeDue)
+			c.wait()
+		}
+	}
+}
+
+func (c *sock) canSend() bool { return !c.blocked && !c.ring.sending && c.writeErr == nil }
+
+// send gives the kernel as much as it takes of the queue and then of extra, and
+// returns how much of extra that was.
+func (c *sock) send(extra []byte) (taken int) {
+	var storage [maxVector + 1]unix.Iovec
+	for c.canSend() && (c.out.size > 0 || taken < len(extra)) {
+		vector, size := c.gather(storage[:0])
+		if len(vector) == 0 && c.out.size > 0 {
+			c.sent(c.sendFile(&c.out.pending()[0]))
+			continue
+		}
+		flags := c.sendFlags(size)
+		if size == c.out.size && taken < len(extra) {
+			vector = append(vector, iovec(extra[taken:]))
+		}
+		n, errno := sysSend(c.fd, vector, flags)
+		if errno == 0 {
+			taken += max(n-int(c.out.size), 0)
+		}
+		c.sent(n, errno)
+	}
+	return taken
+}
+
+// gather lists the memory at the front of the queue.
+func (c *sock) gather(vector []unix.Iovec) (_ []unix.Iovec, size int64) {
+	pending := c.out.pending()
+	for i := range min(len(pending), maxVector) {
+		data := pending[i].data
+		if data == nil {
+			break
+		}
+		vector = append(vector, iovec(data))
+		size += int64(len(data))
+	}
+	return vector, size
+}
+
+// sendFlags lets the last packet of a send wait for the file or FIN that follows.
+func (c *sock) sendFlags(size int64) int {
+	if size < c.out.size || c.closing {
+		return unix.MSG_MORE
+	}
+	return 0
+}
+
+func (c *sock) sendFile(s *segment) (int, unix.Errno) {
+	if p, ok := s.owner.(*pipe); ok {
+		n, errno := sysSplice(p.out, c.fd, s.length)
+		if errno == 0 {
+			p.held -= n
+		}
+		return n, errno
+	}
+	return sysSendfile(c.fd, int(s.file.Fd()), s.offset, s.length)
+}
+
+// sent records the result of a send.
+func (c *sock) sent(n int, errno unix.Errno) {
+	switch {
+	case errno == unix.EAGAIN:
+		c.blocked = true
+		if c.blockedSince == 0 {
+			c.blockedSince = clock.Now()
+			c.stallDue = c.patience.Due(c.blockedSince)
+			c.wakeAt(c.stallDue)
+		}
+		if !c.watchesOutput {
+			c.post()
+		}
+	case errno == unix.EINTR:
+	case errno != 0:
+		c.fail(os.NewSyscallError("write", errno))
+	case n == 0: // a file is shorter than its range
+		c.fail(io.ErrUnexpectedEOF)
+	default:
+		var waited time.Duration
+		if c.blockedSince != 0 {
+			waited = clock.Now().Sub(c.blockedSince)
+			c.blockedSince, c.stallDue = 0, 0
+		}
+		c.patience.Moved(n, waited)
+		c.out.consume(min(int64(n), c.out.size))
+		c.flushing = c.flushing && c.out.size > 0
+	}
+}
+
+// checkStall runs when patience is used up. The kernel reports room only once
+// there is plenty, so a send must show whether the peer has moved at all.
+func (c *sock) checkStall() {
+	since := c.blockedSince
+	c.blocked = false
+	if c.send(nil); c.blockedSince == since && !c.ring.sending {
+		c.fail(ErrStalled)
+	}
+	c.post()
+	c.notify()
+}
+
+// fail ends output for good. Readers learn of it too, since a peer that waits
+// for the lost bytes would never send again.
+func (c *sock) fail(err error) {
+	if c.writeErr == nil {
+		c.writeErr, c.reset = err, true
+	}
+	c.stallDue = 0
+	if !c.ring.sending {
+		c.out.drop()
+	}
+	if _, broken := err.(*os.SyscallError); !broken && c.readErr == nil { //nolint:errorlint // made in sent
+		c.readErr = err
+		c.notify()
+	}
+}
+
+func (c *sock) SetWritePatience(p Patience) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.patience = p
+	if c.blockedSince != 0 {
+		c.stallDue = p.Due(c.blockedSince)
+		c.wakeAt(c.stallDue)
+	}
+}
+
+func (c *sock) SetWriteDeadline(t time.Time) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.writeDue = clock.At(t); c.suspended || c.sleepers > 0 {
+		c.wakeAt(c.writeDue)
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package netio
+
+import (
+	"os"
+
+	"edgego/internal/buf"
+)
+
+const (
+	// queueLimit is the backlog at which writers wait.
+	queueLimit = 64 << 10
+	// copyBelow is the size under which copying beats another iovec.
+	copyBelow = 2 << 10
+	// maxVector is the most segments that one system call sends.
+	maxVector = 32
+)
+
+// segment is a run of output: data if that is set, else bytes of a file or pipe.
+type segment struct {
+	data   []byte
+	file   *os.File
+	offset int64 // in the file; negative for a pipe
+	length int64 // of the file or pipe bytes
+	owner  Releaser
+}
+
+// queue is the output of a connection that the kernel has yet to take. Queued
+// bytes never move, so a send may be in flight while more are added.
+type queue struct {
+	segments []segment // unsent from head on
+	head     int
+	size     int64
+	tail     *buf.Buf // owner of the last segment, if that can grow
+	inline   [2]segment
+}
+
+func (q *queue) pending() []segment { return q.segments[q.head:] }
+
+func (q *queue) push(s segment) {
+	if q.segments == nil {
+		q.segments = q.inline[:0]
+	} else if q.head > 0 && len(q.segments) == cap(q.segments) {
+		n := copy(q.segments, q.pending())
+		clear(q.segments[n:])
+		q.segments, q.head = q.segments[:n], 0
+	}
+	q.segments = append(q.segments, s)
+	q.size += int64(len(s.data)) + s.length
+	q.tail = nil
+}
+
+// add queues s, whose owner is released at once if s is copied or empty.
+func (q *queue) add(s segment) {
+	if s.length == 0 && len(s.data) < copyBelow {
+		q.write(s.data)
+		s.owner.Release()
+		return
+	}
+	q.push(s)
+}
+
+// write queues a copy of p.
+func (q *queue) write(p []byte) {
+	if t := q.tail; t != nil {
+		n := min(len(p), cap(t.B)-len(t.B))
+		t.B = append(t.B, p[:n]...)
+		last := &q.segments[len(q.segments)-1]
+		last.data = last.data[:len(last.data)+n]
+		q.size += int64(n)
+		p = p[n:]
+	}
+	if len(p) > 0 {
+		// A queue that has filled one buffer is likely to fill a larger one.
+		b := buf.Get(max(len(p), int(min(q.size, queueLimit/4))))
+		b.B = append(b.B, p...)
+		q.push(segment{data: b.B, owner: b})
+		q.tail = b
+	}
+}
+
+// consume drops n bytes from the front.
+func (q *queue) consume(n int64) {
+	q.size -= n
+	for n > 0 {
+		s := &q.segments[q.head]
+		if size := int64(len(s.data)) + s.length; n >= size {
+			n -= size
+			s.owner.Release()
+			*s = segment{}
+			q.head++
+			continue
+		}
+		if s.data != nil {
+			s.data = s.data[n:]
+			return
+		}
+		s.length -= n
+		if s.offset >= 0 {
+			s.offset += n
+		}
+		return
+	}
+	if q.size == 0 {
+		q.segments, q.head, q.tail = q.segments[:0], 0, nil
+	}
+}
+
+func (q *queue) drop() { q.consume(q.size) }
+
+// copyOnce is Splice for the cases that the kernel cannot do.
+func copyOnce(dst, src Conn, limit int64) (int64, error) {
+	b := buf.Get(queueLimit / 2)
+	n, err := src.Read(b.B[:min(int64(cap(b.B)), limit)])
+	if n == 0 {
+		b.Release()
+		return 0, err
+	}
+	return int64(n), dst.WriteRef(b.B[:n], b)
+}

@@ -1,0 +1,254 @@
+package netio
+
+import (
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"edgego/internal/clock"
+)
+
+// sock is the Conn of the loop engines. This file has its waiting and its life
+// cycle; input and output have their own.
+//
+// mu guards all that can change, and is held across system calls, which is what
+// keeps a call from reaching the descriptor's next user. Only the loop closes fd.
+type sock struct {
+	mu   sync.Mutex
+	loop *loop
+	id   sockID
+	fd   int // -1 once closed
+
+	handler   Handler // of an accepted socket
+	task      *Task   // the running handler's, or the one it is bound to
+	suspended bool    // task waits here
+	parked    bool    // the handler is not running
+	woken     bool    // resume the handler even without input
+	posted    bool    // on the loop's list
+	closing   bool    // closed or aborted; fd follows once out is sent
+	released  bool    // Close was called, so the handler has seen the end
+	told      bool    // the handler knows that the peer hung up
+	reset     bool    // close with RST
+	hungUp    bool    // the peer sends no more
+	sleepers  int     // goroutines waiting on changed
+
+	input
+	output
+	ring ringState
+
+	timer    *time.Timer
+	timerDue clock.Time
+	changed  sync.Cond
+	peer     netip.AddrPort
+	listener *loopListener // set if this is a listening socket
+}
+
+// wait blocks until something about the socket may have changed.
+func (c *sock) wait() {
+	if t := c.task; t.attached() {
+		c.suspended = true
+		t.suspend(&c.mu)
+		return
+	}
+	c.sleepers++
+	c.changed.Wait()
+	c.sleepers--
+}
+
+// settle acts on the socket's state and wakes whoever waits. Only the loop calls it.
+func (c *sock) settle() {
+	l := c.loop
+	if c.fd >= 0 {
+		l.poller.update(c)
+	}
+	switch {
+	case c.suspended:
+		if !c.awaitsInput || c.hasInput() {
+			c.suspended = false
+			l.ready = append(l.ready, job{task: c.task})
+		}
+	case c.parked && (c.woken || c.hasInput()):
+		c.parked, c.woken = false, false
+		l.ready = append(l.ready, job{sock: c})
+	}
+	if c.sleepers > 0 {
+		l.wokeOthers = true
+		c.changed.Broadcast()
+	}
+}
+
+// post has the loop call settle.
+func (c *sock) post() {
+	if !c.posted {
+		c.posted = true
+		c.loop.post(c)
+	}
+}
+
+// onLoop reports whether the socket's task runs on the socket's own loop, so
+// that posting costs no wake-up.
+func (c *sock) onLoop() bool { return c.task != nil && c.task.host.Load() == &c.loop.baton }
+
+// notify tells waiters of a change made outside the loop.
+func (c *sock) notify() {
+	if c.suspended || c.parked {
+		c.post()
+	}
+	if c.sleepers > 0 {
+		c.changed.Broadcast()
+	}
+}
+
+func (c *sock) unpark(t *Task) {
+	c.mu.Lock()
+	c.task = t
+	c.mu.Unlock()
+	t.handler, t.home = c.handler, c
+}
+
+func (c *sock) park() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.task = nil
+	if c.parked = !c.released; c.parked {
+		c.wakeAt(c.readDue)
+		if c.woken || c.hasInput() {
+			c.post()
+		}
+	}
+}
+
+// peerLeft records that the peer has closed or the connection has broken.
+func (c *sock) peerLeft() {
+	c.hungUp = true
+	if !c.told && c.handler != nil && c.task != nil && !c.released {
+		c.told = true
+		c.handler.Hangup()
+	}
+}
+
+// wakeAt makes sure that the timer fires no later than due. A timer that is
+// early sets itself again, so pushing a deadline back costs nothing.
+func (c *sock) wakeAt(due clock.Time) {
+	if due == 0 || c.fd < 0 || c.timerDue != 0 && c.timerDue <= due {
+		return
+	}
+	c.timerDue = due
+	if d := due.Sub(clock.Now()); c.timer == nil {
+		c.timer = time.AfterFunc(d, c.expire)
+	} else {
+		c.timer.Reset(d)
+	}
+}
+
+func (c *sock) expire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.timerDue = 0
+	now := clock.Now()
+	if c.stallDue != 0 && c.stallDue <= now {
+		c.checkStall()
+	}
+	c.readExpired = c.readDue != 0 && c.readDue <= now
+	for _, due := range [...]clock.Time{c.readDue, c.writeDue, c.stallDue} {
+		if due > now {
+			c.wakeAt(due)
+		} else if due != 0 {
+			c.notify()
+		}
+	}
+}
+
+func (c *sock) Wake() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.woken = true
+	c.notify()
+}
+
+func (c *sock) Bind(t *Task) {
+	c.mu.Lock()
+	c.task = t
+	c.mu.Unlock()
+}
+
+func (c *sock) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.released = true; c.closing {
+		return net.ErrClosed
+	}
+	c.beginClose()
+	return nil
+}
+
+func (c *sock) Abort() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.abort(net.ErrClosed)
+}
+
+func (c *sock) abort(cause error) {
+	if c.fd >= 0 {
+		c.peerLeft()
+		c.fail(cause)
+		c.beginClose()
+	}
+}
+
+// beginClose leaves the rest to the loop. A parked handler is resumed once
+// more, and finds the connection closed.
+func (c *sock) beginClose() {
+	c.closing, c.flushing = true, true
+	c.inbox.drop()
+	c.post()
+	c.notify()
+}
+
+// finished reports whether the poller should now close the descriptor.
+func (c *sock) finished() bool { return c.closing && c.out.size == 0 }
+
+// forget ends the socket's hold on its descriptor, which the caller must close.
+func (c *sock) forget() (fd int) {
+	g := c.loop.group
+	if c.reset {
+		_ = unix.SetsockoptLinger(c.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	}
+	if c.timer != nil {
+		c.timer.Stop()
+	}
+	if c.listener == nil {
+		g.budget.countClosed(c.handler != nil)
+	}
+	g.slot(c.fd).Store(nil)
+	c.loop.sockets.Add(-1)
+	fd, c.fd = c.fd, -1
+	return fd
+}
+
+func (c *sock) SetDeadline(t time.Time) error {
+	_ = c.SetReadDeadline(t)
+	return c.SetWriteDeadline(t)
+}
+
+func (c *sock) Shard() int { return c.loop.shard }
+
+func (c *sock) Peer() netip.AddrPort {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.peer.IsValid() {
+		c.peer = sysName(unix.SYS_GETPEERNAME, c.fd)
+	}
+	return c.peer
+}
+
+func (c *sock) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(c.Peer()) }
+
+func (c *sock) LocalAddr() net.Addr {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return net.TCPAddrFromAddrPort(sysName(unix.SYS_GETSOCKNAME, c.fd))
+}

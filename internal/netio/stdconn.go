@@ -1,0 +1,265 @@
+package netio
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"sync"
+	"time"
+
+	"edgego/internal/clock"
+)
+
+const (
+	// idleLinger is how long an idle read keeps its buffers before parking.
+	idleLinger = time.Second
+	// hangupPoll is how often a connection that nobody reads is checked.
+	hangupPoll = 250 * time.Millisecond
+	// glance is a read's wait when it only checks for input.
+	glance = time.Millisecond
+)
+
+// stdConn is the Conn of the std engine. This file has its input and life cycle.
+type stdConn struct {
+	net.Conn
+	driver   *stdDriver
+	shard    int
+	accepted bool
+
+	mu       sync.Mutex
+	handler  Handler
+	closed   bool
+	released bool // Close was called, so the handler has seen the end
+	woken    bool
+	readIdle bool
+	readDue  clock.Time
+	armedDue clock.Time // the socket's own deadline, which may be earlier
+	watcher  *time.Timer
+	watching bool
+
+	readMu  sync.Mutex // held while reading; guards the rest of the input
+	ahead   []byte     // read by parking or a check, and not yet returned
+	storage [1]byte
+	readErr error
+
+	stdOutput
+}
+
+// parkThenServe waits for input on a fresh, small stack.
+func (c *stdConn) parkThenServe() {
+	c.readMu.Lock()
+	c.readAhead(0, true)
+	c.readMu.Unlock()
+	c.mu.Lock()
+	c.woken = false
+	c.mu.Unlock()
+
+	c.handler.Resume(nil)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.released {
+		go c.parkThenServe()
+	}
+}
+
+func (c *stdConn) hasInput() bool { return len(c.ahead) > 0 || c.readErr != nil }
+
+func (c *stdConn) readAhead(giveUp clock.Time, idle bool) {
+	if !c.hasInput() {
+		n, _ := c.read(c.storage[:], giveUp, idle)
+		c.ahead = c.storage[:n]
+	}
+}
+
+func (c *stdConn) Read(p []byte) (int, error) {
+	c.flushInBackground()
+	c.readMu.Lock()
+	defer c.readMu.Unlock()
+	if n := copy(p, c.ahead); n > 0 || len(p) == 0 {
+		c.ahead = c.ahead[n:]
+		return n, nil
+	}
+	if c.readErr != nil {
+		return 0, c.readErr
+	}
+	c.mu.Lock()
+	idle := c.readIdle
+	c.mu.Unlock()
+	if idle {
+		return c.read(p, clock.Now().Add(idleLinger), true)
+	}
+	return c.read(p, 0, false)
+}
+
+// read returns ErrWouldBlock at giveUp, and if idle also after Wake. With giveUp
+// alone it is a check, to which the read deadline does not apply.
+func (c *stdConn) read(p []byte, giveUp clock.Time, idle bool) (int, error) {
+	for timedOut := false; ; timedOut = true {
+		if err := c.arm(giveUp, idle, timedOut); err != nil {
+			return 0, err
+		}
+		n, err := c.Conn.Read(p)
+		if err == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
+			c.readErr = err
+			c.watchForHangup()
+			return n, err
+		}
+	}
+}
+
+// arm sets the socket's deadline. That is costly, so an earlier one is left to
+// expire first.
+func (c *stdConn) arm(giveUp clock.Time, idle, timedOut bool) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	due := c.readDue
+	if giveUp != 0 && !idle {
+		due = 0
+	}
+	switch {
+	case timedOut && due.Expired():
+		return os.ErrDeadlineExceeded
+	case timedOut && giveUp.Expired(), idle && c.woken:
+		return ErrWouldBlock
+	}
+	if due = earliest(due, giveUp); timedOut || earliest(due, c.armedDue) != c.armedDue {
+		c.setArmed(due)
+	}
+	return nil
+}
+
+func (c *stdConn) setArmed(due clock.Time) {
+	c.armedDue = due
+	_ = c.Conn.SetReadDeadline(deadline(due))
+}
+
+func earliest(a, b clock.Time) clock.Time {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}
+
+func deadline(due clock.Time) time.Time {
+	if due == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(due.Sub(clock.Now()))
+}
+
+func (c *stdConn) watchForHangup() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.accepted || c.watching || c.closed {
+		return
+	}
+	if c.watching = true; c.watcher == nil {
+		c.watcher = time.AfterFunc(hangupPoll, c.checkHangup)
+	} else {
+		c.watcher.Reset(hangupPoll)
+	}
+}
+
+// checkHangup stops once somebody reads, since a reader sees a hang-up itself.
+func (c *stdConn) checkHangup() {
+	c.mu.Lock()
+	c.watching = false
+	c.mu.Unlock()
+	if !c.readMu.TryLock() {
+		return
+	}
+	defer c.readMu.Unlock()
+	if c.readAhead(clock.Now().Add(glance), false); c.readErr != nil {
+		c.handler.Hangup()
+	} else if !c.hasInput() {
+		c.watchForHangup()
+	}
+}
+
+func (c *stdConn) Quiet() bool {
+	c.readMu.Lock()
+	defer c.readMu.Unlock()
+	return !c.hasInput() && socketIsQuiet(c.Conn)
+}
+
+func (c *stdConn) ReadIdle(on bool) {
+	c.mu.Lock()
+	c.readIdle = on
+	c.mu.Unlock()
+}
+
+func (c *stdConn) SetReadDue(due clock.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.readDue = due; earliest(due, c.armedDue) != c.armedDue {
+		c.setArmed(due)
+	}
+}
+
+func (c *stdConn) SetReadDeadline(t time.Time) error {
+	c.SetReadDue(clock.At(t))
+	return nil
+}
+
+func (c *stdConn) SetDeadline(t time.Time) error {
+	_ = c.SetReadDeadline(t)
+	return c.SetWriteDeadline(t)
+}
+
+func (c *stdConn) Wake() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.woken = true
+	c.setArmed(clock.Past)
+}
+
+func (c *stdConn) Close() error {
+	c.mu.Lock()
+	c.released = true
+	c.mu.Unlock()
+	if c.writeMu.TryLock() { // otherwise a write is under way, and is cut short
+		_ = c.drainBelow(1)
+		c.writeMu.Unlock()
+	}
+	return c.shut()
+}
+
+func (c *stdConn) Abort() {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = c.shut()
+}
+
+func (c *stdConn) shut() error {
+	c.mu.Lock()
+	wasClosed, handler, aborted := c.closed, c.handler, !c.released
+	if c.closed = true; c.watcher != nil {
+		c.watcher.Stop()
+	}
+	c.mu.Unlock()
+	if wasClosed {
+		return net.ErrClosed
+	}
+	err := c.Conn.Close()
+	c.writeMu.Lock() // free soon, now that writes fail
+	c.failOutput(net.ErrClosed)
+	c.writeMu.Unlock()
+	c.driver.forget(c)
+	if handler != nil && aborted {
+		handler.Hangup()
+	}
+	return err
+}
+
+func (c *stdConn) Bind(*Task) {}
+
+func (c *stdConn) Shard() int { return c.shard }
+
+func (c *stdConn) Peer() netip.AddrPort {
+	tcp, _ := c.RemoteAddr().(*net.TCPAddr)
+	peer := tcp.AddrPort()
+	return netip.AddrPortFrom(peer.Addr().Unmap(), peer.Port())
+}

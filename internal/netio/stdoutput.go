@@ -1,0 +1,172 @@
+package netio
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"edgego/internal/buf"
+	"edgego/internal/clock"
+)
+
+// stdOutput is the sending state of a stdConn. Flushing waits for the kernel.
+type stdOutput struct {
+	writeMu   sync.Mutex
+	out       queue
+	writeErr  error
+	patience  Patience
+	vector    [maxVector][]byte
+	unwritten net.Buffers
+
+	writeDue      atomic.Int64 // a clock.Time
+	armedWriteDue atomic.Int64
+}
+
+// writeSlice is how long one write may wait before progress is counted.
+const writeSlice = time.Second
+
+// borrowed is the owner of bytes that are sent before their lender returns.
+type borrowed struct{}
+
+func (borrowed) Release() {}
+
+func (c *stdConn) Write(p []byte) (int, error) {
+	if len(p) >= queueLimit {
+		err := c.WriteRef(p, borrowed{})
+		if err = errors.Join(err, c.Flush()); err != nil {
+			return 0, err
+		}
+		return len(p), nil
+	}
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
+	if err := c.drainBelow(queueLimit); err != nil {
+		return 0, err
+	}
+	c.out.write(p)
+	return len(p), nil
+}
+
+func (c *stdConn) WriteRef(p []byte, owner Releaser) error {
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
+	if err := c.drainBelow(queueLimit); err != nil {
+		owner.Release()
+		return err
+	}
+	c.out.add(segment{data: p, owner: owner})
+	return nil
+}
+
+func (c *stdConn) WriteFile(f *os.File, offset, length int64, owner Releaser) error {
+	defer owner.Release()
+	b := buf.Get(queueLimit)
+	defer b.Release()
+	n, err := io.CopyBuffer(c, io.NewSectionReader(f, offset, length), b.B[:queueLimit])
+	if err == nil && n < length {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		c.writeMu.Lock()
+		defer c.writeMu.Unlock()
+		c.failOutput(err)
+	}
+	return err
+}
+
+func (c *stdConn) Splice(src Conn, limit int64) (int64, error) { return copyOnce(c, src, limit) }
+
+func (c *stdConn) ZeroCopy() bool { return false }
+
+func (c *stdConn) Drain() error { return c.Flush() }
+
+func (c *stdConn) Flush() error {
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
+	return c.drainBelow(1)
+}
+
+// flushInBackground is for readers, who must not wait for the peer to read.
+func (c *stdConn) flushInBackground() {
+	if c.writeMu.TryLock() {
+		if c.out.size > 0 {
+			go c.Flush() //nolint:errcheck // writers get the error
+		}
+		c.writeMu.Unlock()
+	}
+}
+
+func (c *stdConn) CloseWrite() error {
+	if err := c.Flush(); err != nil {
+		return err
+	}
+	return c.Conn.(interface{ CloseWrite() error }).CloseWrite()
+}
+
+func (c *stdConn) drainBelow(size int64) error {
+	if c.writeErr != nil || c.out.size < size {
+		return c.writeErr
+	}
+	for start := clock.Now(); c.out.size > 0; {
+		due := earliest(c.patience.Due(start), clock.Time(c.writeDue.Load()))
+		wanted, armed := earliest(due, start.Add(writeSlice)), clock.Time(c.armedWriteDue.Load())
+		if armed <= start || wanted < armed {
+			c.armWrite(max(wanted, start.Add(glance)))
+		}
+		n, err := c.writeOnce()
+		c.out.consume(n)
+		now := clock.Now()
+		c.patience.Moved(int(n), now.Sub(start))
+		switch start = now; {
+		case err == nil:
+		case !errors.Is(err, os.ErrDeadlineExceeded), clock.Time(c.writeDue.Load()).Expired():
+			c.failOutput(err)
+		case c.patience.Due(now).Expired():
+			c.failOutput(ErrStalled)
+		}
+	}
+	return c.writeErr
+}
+
+func (c *stdConn) writeOnce() (int64, error) {
+	pending := c.out.pending()
+	if len(pending) == 1 {
+		n, err := c.Conn.Write(pending[0].data)
+		return int64(n), err
+	}
+	c.unwritten = c.vector[:min(len(pending), maxVector)]
+	for i := range c.unwritten {
+		c.unwritten[i] = pending[i].data
+	}
+	return c.unwritten.WriteTo(c.Conn)
+}
+
+func (c *stdConn) armWrite(due clock.Time) {
+	c.armedWriteDue.Store(int64(due))
+	_ = c.Conn.SetWriteDeadline(deadline(due))
+}
+
+func (c *stdConn) failOutput(err error) {
+	if c.writeErr == nil {
+		c.writeErr = err
+	}
+	c.out.drop()
+}
+
+func (c *stdConn) SetWritePatience(p Patience) {
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
+	c.patience = p
+}
+
+func (c *stdConn) SetWriteDeadline(t time.Time) error {
+	due := clock.At(t)
+	if c.writeDue.Store(int64(due)); due != 0 && int64(due) < c.armedWriteDue.Load() {
+		c.armWrite(due)
+	}
+	return nil
+}

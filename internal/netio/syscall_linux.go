@@ -1,0 +1,88 @@
+package netio
+
+import (
+	"net/netip"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The calls here never wait, so they skip the scheduler's bookkeeping.
+
+func sysRecv(fd int, p []byte, flags int) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
+		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), uintptr(flags), 0, 0)
+	return int(n), errno
+}
+
+func sysSend(fd int, v []unix.Iovec, flags int) (int, unix.Errno) {
+	flags |= unix.MSG_NOSIGNAL
+	if len(v) == 1 {
+		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
+			uintptr(unsafe.Pointer(v[0].Base)), uintptr(v[0].Len), uintptr(flags), 0, 0)
+		return int(n), errno
+	}
+	msg := unix.Msghdr{Iov: &v[0]}
+	msg.SetIovlen(len(v))
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&msg)), uintptr(flags))
+	return int(n), errno
+}
+
+func sysSplice(from, to int, length int64) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0,
+		uintptr(length), unix.SPLICE_F_NONBLOCK|unix.SPLICE_F_MOVE)
+	return int(n), errno
+}
+
+// sysSendfile may wait for a disk, so it does tell the scheduler.
+func sysSendfile(to, from int, offset, length int64) (int, unix.Errno) {
+	n, err := unix.Sendfile(to, from, &offset, int(min(length, 1<<30)))
+	errno, _ := err.(unix.Errno) //nolint:errorlint // never wrapped
+	return n, errno
+}
+
+func sysAccept(fd int) (int, netip.AddrPort, unix.Errno) {
+	var addr unix.RawSockaddrAny
+	size := uint32(unix.SizeofSockaddrAny)
+	n, _, errno := unix.RawSyscall6(unix.SYS_ACCEPT4, uintptr(fd), uintptr(unsafe.Pointer(&addr)),
+		uintptr(unsafe.Pointer(&size)), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+	return int(n), addrPort(&addr), errno
+}
+
+// sysName calls getsockname or getpeername.
+func sysName(call uintptr, fd int) netip.AddrPort {
+	var addr unix.RawSockaddrAny
+	size := uint32(unix.SizeofSockaddrAny)
+	_, _, _ = unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(&addr)), uintptr(unsafe.Pointer(&size)))
+	return addrPort(&addr)
+}
+
+func addrPort(addr *unix.RawSockaddrAny) netip.AddrPort {
+	v4 := (*unix.RawSockaddrInet4)(unsafe.Pointer(addr))
+	bigEndian := (*[2]byte)(unsafe.Pointer(&v4.Port))
+	port := uint16(bigEndian[0])<<8 | uint16(bigEndian[1])
+	switch addr.Addr.Family {
+	case unix.AF_INET:
+		return netip.AddrPortFrom(netip.AddrFrom4(v4.Addr), port)
+	case unix.AF_INET6:
+		return netip.AddrPortFrom(netip.AddrFrom16((*unix.RawSockaddrInet6)(unsafe.Pointer(addr)).Addr).Unmap(), port)
+	}
+	return netip.AddrPort{}
+}
+
+func iovec(p []byte) unix.Iovec {
+	v := unix.Iovec{Base: unsafe.SliceData(p)}
+	v.SetLen(len(p))
+	return v
+}
+
+func epollControl(set, op, fd int, events uint32, id sockID) error {
+	return unix.EpollCtl(set, op, fd, &unix.EpollEvent{Events: events, Fd: int32(id), Pad: int32(id >> 32)})
+}
+
+// sysEpollWait keeps the thread from other goroutines, so the timeout must be short.
+func sysEpollWait(set int, events []unix.EpollEvent, millis int) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(set),
+		uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), uintptr(millis), 0, 0)
+	return int(n), errno
+}

@@ -1,0 +1,87 @@
+package netio
+
+import (
+	"iter"
+	"sync"
+	"sync/atomic"
+)
+
+// Task is the worker that runs a Handler. On the loop engines it is a pooled
+// coroutine: waiting on a bound Conn hands the thread straight back to the
+// loop, without Go's scheduler. On the std engine the Task is nil.
+type Task struct {
+	host   atomic.Pointer[baton] // nil once detached
+	turn   uint64                // of host, while the task runs
+	streak int                   // reads since it last waited
+
+	handler Handler
+	home    interface{ park() } // the handler's connection
+	resume  func() (*sync.Mutex, bool)
+	yield   func(*sync.Mutex) bool
+	stop    func()
+}
+
+func newTask() *Task {
+	t := new(Task)
+	t.resume, t.stop = iter.Pull(func(yield func(*sync.Mutex) bool) {
+		t.yield = yield
+		for {
+			t.handler.Resume(t)
+			if !yield(nil) {
+				return
+			}
+		}
+	})
+	return t
+}
+
+// Detach turns the task into an ordinary goroutine until Resume returns, and
+// lets its loop go on without it. Call it before waiting on anything but a
+// bound Conn, and before sharing a bound Conn with another goroutine.
+func (t *Task) Detach() {
+	if t == nil {
+		return
+	}
+	if b := t.host.Swap(nil); b != nil {
+		b.takeOver(t.turn)
+	}
+}
+
+// attached reports whether waiting means yielding to a loop.
+func (t *Task) attached() bool { return t != nil && t.host.Load() != nil }
+
+// suspend yields to the loop, which unlocks mu once the task has stopped, so
+// nobody can resume it too early. It returns with mu held again.
+func (t *Task) suspend(mu *sync.Mutex) {
+	t.yield(mu)
+	mu.Lock()
+}
+
+// baton is the right to run a loop. Its holder lends the thread to one task at
+// a time, and while it does, anyone may pass the baton to a new goroutine.
+type baton struct {
+	turn atomic.Uint64 // odd while a task runs
+	run  func()
+}
+
+// lend runs t until it waits or finishes. If the baton was passed on meanwhile,
+// the caller must not touch the loop again.
+func (b *baton) lend(t *Task) (finished, stillHeld bool) {
+	if t.host.Load() != b {
+		t.host.Store(b)
+	}
+	turn := b.turn.Add(1)
+	t.turn, t.streak = turn, 0
+	waitsOn, _ := t.resume()
+	if waitsOn != nil {
+		waitsOn.Unlock()
+	}
+	return waitsOn == nil, b.turn.CompareAndSwap(turn, turn+1)
+}
+
+// takeOver passes the baton on if the task of that turn is still running.
+func (b *baton) takeOver(turn uint64) {
+	if turn%2 == 1 && b.turn.CompareAndSwap(turn, turn+1) {
+		go b.run()
+	}
+}
