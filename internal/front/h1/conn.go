@@ -1,0 +1,138 @@
+package h1
+
+import (
+	"errors"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"edgego/internal/clock"
+	"edgego/internal/h1conn"
+	"edgego/internal/msg"
+	"edgego/internal/netio"
+)
+
+const (
+	// headBuffer is how much the first read of a request asks for.
+	headBuffer = 4 << 10
+	// drainGrace keeps an idle connection open into a drain, so that a request
+	// already on its way is answered.
+	drainGrace = 500 * time.Millisecond
+	// lingerTime is how long unwanted input is discarded before closing. Closing
+	// over unread input would reset the connection and could destroy the response.
+	lingerTime = 5 * time.Second
+	// hangupGrace is how long a request may stand still after the client has
+	// stopped sending. TCP does not tell a client that left from one that half-closed.
+	hangupGrace = 500 * time.Millisecond
+)
+
+// conn is a client's connection. While parked it holds no buffers.
+type conn struct {
+	h1conn.Conn
+	server    *Server
+	peer      netip.AddrPort
+	patience  netio.Patience
+	idleDue   clock.Time
+	lingering bool
+
+	cancel    msg.Cancel
+	tunneling atomic.Bool
+	hangup    atomic.Pointer[time.Timer]
+}
+
+// next is what becomes of a connection after a request.
+type next uint8
+
+const (
+	keepOpen next = iota
+	closeNow
+	closeAfterInput // the client may still be sending
+	resetNow        // a close would look like the end of the body
+)
+
+// Resume serves requests until none is waiting.
+func (c *conn) Resume(task *netio.Task) {
+	for !c.lingering {
+		if err := c.awaitRequest(); errors.Is(err, netio.ErrWouldBlock) {
+			c.park()
+			return
+		} else if err != nil {
+			c.close()
+			return
+		}
+		switch c.serveRequest(task) {
+		case closeNow:
+			c.close()
+			return
+		case resetNow:
+			c.Raw.Abort()
+			c.close()
+			return
+		case closeAfterInput:
+			c.lingering = true
+			_ = c.CloseWrite() // a failure ends the reading too
+			c.Raw.SetReadDue(clock.Now().Add(lingerTime))
+		}
+	}
+	c.linger()
+}
+
+// awaitRequest reads up to the first byte of a request, past any empty lines.
+func (c *conn) awaitRequest() error {
+	for {
+		p := c.Buffered()
+		if len(p) >= 2 && p[0] == '\r' && p[1] == '\n' {
+			c.Consume(2)
+		} else if len(p) > 1 || len(p) == 1 && p[0] != '\r' {
+			return nil
+		} else if _, err := c.Fill(headBuffer, len(p) == 0); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *conn) park() {
+	c.Release()
+	if c.server.draining.Load() {
+		c.setIdleDue(min(c.idleDue, clock.Now().Add(drainGrace)))
+	}
+}
+
+func (c *conn) setIdleDue(due clock.Time) {
+	c.idleDue = due
+	c.Raw.SetReadDue(due)
+}
+
+func (c *conn) linger() {
+	for {
+		c.Release()
+		if _, err := c.Fill(headBuffer, true); errors.Is(err, netio.ErrWouldBlock) {
+			c.Release()
+			return
+		} else if err != nil {
+			c.close()
+			return
+		}
+	}
+}
+
+func (c *conn) close() {
+	c.Release()
+	_ = c.Raw.Close()
+	if timer := c.hangup.Load(); timer != nil {
+		timer.Stop()
+	}
+	c.server.forget(c)
+}
+
+// Hangup cancels the connection's requests once no body has moved for hangupGrace.
+func (c *conn) Hangup() {
+	before := c.Progress()
+	c.hangup.Store(time.AfterFunc(hangupGrace, func() {
+		if c.Progress() != before {
+			c.Hangup()
+		} else if !c.tunneling.Load() {
+			c.cancel.Fire()
+		}
+	}))
+}

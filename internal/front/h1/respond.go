@@ -1,0 +1,118 @@
+package h1
+
+import (
+	"errors"
+	"net/http"
+
+	"edgego/internal/h1conn"
+	"edgego/internal/msg"
+	"edgego/internal/netio"
+	"edgego/internal/wire/http1"
+)
+
+// respond sends resp and releases it.
+func (x *exchange) respond(resp *msg.Response, failure *msg.Error) (outcome msg.Outcome, then next) {
+	defer resp.Body.Release()
+	outcome = msg.Outcome{Status: resp.Status, Err: failure}
+	if resp.Status == msg.StatusClientGone && failure != nil {
+		return outcome, closeNow
+	}
+	req := &x.req
+	unbounded := resp.Body.Length == msg.UnknownLength && msg.BodyAllowed(req.Method, resp.Status)
+	closeEndsBody := unbounded && req.Version == msg.HTTP10
+
+	persistence := http1.Implied
+	switch {
+	case resp.Body.Tunnel != nil:
+		then = closeNow
+	case closeEndsBody || !x.mayPersist(resp.Status):
+		persistence, then = http1.SayClose, closeNow
+		// Only a client that announced its last request is known to be silent.
+		if req.Refusal != nil || x.head.KeepAlive || !x.bodyIsRead() || !x.streamed && len(x.conn.Buffered()) > 0 {
+			then = closeAfterInput
+		}
+	case req.Version == msg.HTTP10:
+		persistence = http1.SayKeepAlive
+	}
+
+	var err error
+	if outcome.BodyBytes, err = x.send(resp, unbounded && !closeEndsBody, persistence); err == nil {
+		return outcome, then
+	}
+	x.StopUpload()
+	if outcome.Err = blameSending(err); closeEndsBody || resp.Body.Tunnel != nil {
+		_ = x.conn.Raw.Drain()
+		return outcome, resetNow
+	}
+	return outcome, closeNow
+}
+
+// mayPersist reports whether another request can follow on the connection.
+func (x *exchange) mayPersist(status int) bool {
+	if !x.head.KeepAlive || x.req.Refusal != nil || x.conn.server.draining.Load() {
+		return false
+	}
+	// An upload goes on beside a successful response, unless it was never invited.
+	return x.bodyIsRead() || status < http.StatusMultipleChoices && (x.invited || !x.req.AwaitsContinue)
+}
+
+func (x *exchange) send(resp *msg.Response, chunked bool, persistence http1.Persistence) (n int64, err error) {
+	defer msg.Recover(&err)
+	if err := x.writeHead(resp, chunked, persistence); err != nil {
+		return 0, err
+	}
+	switch {
+	case resp.Body.Tunnel != nil:
+		return x.tunnel(&resp.Body)
+	case msg.BodyAllowed(x.req.Method, resp.Status):
+		return x.conn.WriteBody(&resp.Body, chunked)
+	}
+	return 0, x.conn.Flush()
+}
+
+// tunnel relays both directions until both have ended or one breaks.
+func (x *exchange) tunnel(body *msg.Body) (int64, error) {
+	c := x.conn
+	c.tunneling.Store(true)
+	x.req.Detach()
+	x.upload.Start(&c.Conn, http1.Head{Framing: http1.UntilClose}, netio.Patience{}, x)
+	x.streamed = true
+	uploaded := make(chan error, 1)
+	go func() {
+		err := body.Tunnel.Send(&x.upload)
+		if uploaded <- err; err != nil {
+			body.Tunnel.Abort()
+		}
+	}()
+	n, err := c.WriteStream(body.Stream, msg.UnknownLength, false)
+	if err == nil {
+		_ = c.CloseWrite() // a client that has gone ends the upload too
+		<-uploaded
+		return n, nil
+	}
+	select {
+	case cause := <-uploaded:
+		if cause != nil {
+			err = cause
+		}
+	default:
+		x.upload.Stop()
+		body.Tunnel.Abort()
+		<-uploaded
+	}
+	return n, err
+}
+
+// blameSending explains why a response broke off.
+func blameSending(err error) *msg.Error {
+	if e, ok := errors.AsType[*msg.Error](err); ok {
+		return e
+	}
+	if errors.Is(err, netio.ErrStalled) {
+		return msg.Refuse(msg.StatusClientGone, "the client read too slowly (limits.min_rate, limits.stall_timeout)")
+	}
+	if _, ok := errors.AsType[*h1conn.WriteError](err); ok {
+		return msg.ErrClientGone
+	}
+	return msg.AsError(err)
+}

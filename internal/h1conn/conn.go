@@ -1,0 +1,136 @@
+// Package h1conn reads and writes HTTP/1.1 messages on a connection. The front
+// and the origin client share it.
+package h1conn
+
+import (
+	"io"
+	"sync/atomic"
+
+	"edgego/internal/buf"
+	"edgego/internal/netio"
+	"edgego/internal/wire/http1"
+)
+
+// bodyBuffer is how much of a body one read asks for.
+const bodyBuffer = 64 << 10
+
+// Conn is a connection with its input buffer. One goroutine may read while
+// another writes.
+type Conn struct {
+	Raw netio.Conn
+	// Stream is Raw, or a TLS layer over it.
+	Stream io.ReadWriter
+
+	in   *buf.Buf // nil while there is no input in hand
+	pos  int      // of the first unread byte
+	head *buf.Buf // holds the current message's head; may be in
+	idle bool     // Raw's ReadIdle mode
+
+	progress atomic.Uint32
+}
+
+// Progress changes whenever a streamed body moves. It is safe on any goroutine.
+func (c *Conn) Progress() uint32 { return c.progress.Load() }
+
+// Buffered returns the input that has been read but not consumed.
+func (c *Conn) Buffered() []byte {
+	if c.in == nil {
+		return nil
+	}
+	return c.in.B[c.pos:]
+}
+
+// Consume drops n buffered bytes.
+func (c *Conn) Consume(n int) { c.pos += n }
+
+// Fill reads more input, into a buffer of at least size bytes. If idle, it
+// returns netio.ErrWouldBlock instead of waiting.
+func (c *Conn) Fill(size int, idle bool) (int, error) {
+	c.makeRoom(size)
+	c.setIdle(idle)
+	in := c.in
+	n, err := c.Stream.Read(in.B[len(in.B):cap(in.B)])
+	if in.B = in.B[:len(in.B)+n]; n > 0 {
+		return n, nil
+	}
+	return 0, err
+}
+
+func (c *Conn) setIdle(idle bool) {
+	if c.idle != idle {
+		c.idle = idle
+		c.Raw.ReadIdle(idle)
+	}
+}
+
+// makeRoom moves unread input to the start of a buffer with space behind it,
+// and never touches the head.
+func (c *Conn) makeRoom(size int) {
+	unread := c.Buffered()
+	if c.in != nil && c.in != c.head && cap(c.in.B) >= max(size, len(unread)+1) {
+		if c.pos > 0 {
+			c.in.B, c.pos = c.in.B[:copy(c.in.B, unread)], 0
+		}
+		return
+	}
+	next := buf.Get(max(size, 2*len(unread)))
+	next.B = append(next.B, unread...)
+	c.dropBuffer()
+	c.in = next
+}
+
+func (c *Conn) dropBuffer() {
+	if c.in != nil && c.in != c.head {
+		c.in.Release()
+	}
+	c.in, c.pos = nil, 0
+}
+
+// AwaitHead reads until a head that was incomplete may be complete, or has
+// grown to one of the sizes at which a limit may apply. Parsing only then keeps
+// a head that trickles in from costing quadratic time.
+func (c *Conn) AwaitHead(size, limit int) error {
+	parsed := len(c.Buffered())
+	for {
+		seen := max(len(c.Buffered())-2, 0)
+		if _, err := c.Fill(size, false); err != nil {
+			return err
+		}
+		if p := c.Buffered(); len(p) >= min(2*parsed, limit) || http1.HeadEnds(p[seen:]) {
+			return nil
+		}
+	}
+}
+
+// KeepHead consumes a head of n bytes. The buffer stays as it is until EndMessage.
+func (c *Conn) KeepHead(n int) {
+	c.head = c.in
+	c.pos += n
+}
+
+// EndMessage lets the head's buffer be reused.
+func (c *Conn) EndMessage() {
+	if c.head != nil && c.head != c.in {
+		c.head.Release()
+	}
+	c.head = nil
+}
+
+// Release gives back the buffers, with any unread input.
+func (c *Conn) Release() {
+	c.EndMessage()
+	c.dropBuffer()
+}
+
+// isPlain reports whether the kernel can move this connection's bytes by itself.
+func (c *Conn) isPlain() bool { return c.Stream == io.ReadWriter(c.Raw) }
+
+// CloseWrite ends the outgoing direction, in the TLS layer too.
+func (c *Conn) CloseWrite() error {
+	if layer, ok := c.Stream.(interface{ CloseWrite() error }); ok && !c.isPlain() {
+		if err := layer.CloseWrite(); err != nil {
+			return err
+		}
+	}
+	return c.Raw.CloseWrite()
+}

@@ -1,0 +1,147 @@
+package h1conn
+
+import (
+	"errors"
+	"io"
+
+	"edgego/internal/buf"
+	"edgego/internal/msg"
+	"edgego/internal/wire/http1"
+)
+
+const (
+	// spliceFrom is the length from which splicing beats copying.
+	spliceFrom = 32 << 10
+	// fileFrom is the length from which sendfile beats writing from memory.
+	fileFrom = 32 << 10
+	// queueUpTo is the largest body that counts as sent once it is queued.
+	queueUpTo = 64 << 10
+)
+
+// WriteError is a failure to send, as opposed to one of the body being sent.
+type WriteError struct{ Err error }
+
+func (e *WriteError) Error() string { return e.Err.Error() }
+
+func (e *WriteError) Unwrap() error { return e.Err }
+
+func writeError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &WriteError{err}
+}
+
+var errLength = errors.New("a body differs from its announced length")
+
+var crlf = []byte("\r\n")
+
+// Write queues p.
+func (c *Conn) Write(p []byte) error {
+	_, err := c.Stream.Write(p)
+	return writeError(err)
+}
+
+// Flush has the queue sent.
+func (c *Conn) Flush() error { return writeError(c.Raw.Flush()) }
+
+// WriteBody sends a body in the cheapest way and flushes. It returns the number
+// of content bytes. It may take over the body's Owner, and then clears it.
+func (c *Conn) WriteBody(body *msg.Body, chunked bool) (int64, error) {
+	if body.Stream != nil {
+		return c.WriteStream(body.Stream, body.Length, chunked)
+	}
+	var err error
+	switch owner := body.Owner; {
+	case body.Length == 0:
+	case owner == nil || !c.isPlain():
+		err = c.Write(body.Bytes)
+	case body.File != nil && body.Length >= fileFrom && c.Raw.ZeroCopy():
+		body.Owner = nil
+		err = writeError(c.Raw.WriteFile(body.File, body.Offset, body.Length, owner))
+	default:
+		body.Owner = nil
+		err = writeError(c.Raw.WriteRef(body.Bytes, owner))
+	}
+	if err == nil && body.Length > queueUpTo {
+		err = writeError(c.Raw.Drain())
+	} else if err == nil {
+		err = c.Flush()
+	}
+	if err != nil {
+		return 0, err
+	}
+	return body.Length, nil
+}
+
+// WriteStream sends all of s, flushing whenever it would wait.
+func (c *Conn) WriteStream(s msg.Stream, length int64, chunked bool) (sent int64, err error) {
+	source, _ := s.(*Body)
+	for err == nil {
+		var n int64
+		if s.Ready() {
+			n, err = c.copyNext(s, length-sent, chunked)
+		} else if err = c.Flush(); err == nil && !chunked && source.canSpliceTo(c) {
+			n, err = source.spliceTo(c)
+		} else if err == nil {
+			n, err = c.copyNext(s, length-sent, chunked)
+		}
+		sent += n
+		c.progress.Add(1)
+	}
+	switch {
+	case err != io.EOF: //nolint:errorlint // a wrapped EOF is a failure
+		return sent, err
+	case length != msg.UnknownLength && sent != length:
+		return sent, errLength
+	case chunked:
+		if err := c.writeFraming(0, s.Trailer()); err != nil {
+			return sent, err
+		}
+	}
+	return sent, c.Flush()
+}
+
+// copyNext sends one piece of s. The room is negative if the length is unknown.
+func (c *Conn) copyNext(s msg.Stream, room int64, chunked bool) (int64, error) {
+	data, err := s.Next()
+	switch {
+	case err != nil || len(data) == 0:
+		return 0, err
+	case room >= 0 && int64(len(data)) > room:
+		return 0, errLength
+	case !chunked:
+		return int64(len(data)), c.Write(data)
+	}
+	if err = c.writeFraming(len(data), nil); err == nil {
+		if err = c.Write(data); err == nil {
+			err = c.Write(crlf)
+		}
+	}
+	return int64(len(data)), err
+}
+
+// writeFraming writes the line before a chunk, or for size 0 the body's end.
+func (c *Conn) writeFraming(size int, trailer *msg.Header) error {
+	b := buf.Get(1)
+	defer b.Release()
+	if size > 0 {
+		return c.Write(http1.AppendChunkLine(b.B, size))
+	}
+	return c.Write(http1.AppendLastChunk(b.B, trailer))
+}
+
+func (b *Body) canSpliceTo(dst *Conn) bool {
+	return b != nil && b.framing != http1.Chunked && b.remaining >= spliceFrom &&
+		b.conn.isPlain() && dst.isPlain() && dst.Raw.ZeroCopy()
+}
+
+func (b *Body) spliceTo(dst *Conn) (int64, error) {
+	b.conn.setIdle(false)
+	since := b.beginWait()
+	n, err := dst.Raw.Splice(b.conn.Raw, b.remaining)
+	b.endWait(since, int(n), err) // before draining: that wait is not the source's fault
+	b.remaining -= n
+	b.advance()
+	return n, writeError(dst.Raw.Drain())
+}

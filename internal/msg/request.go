@@ -1,0 +1,173 @@
+// Package msg is the HTTP message that fronts and stages share, whatever the
+// protocol version.
+//
+// A front fills in a Request, calls Run, sends the Response, and calls Finish.
+// Both messages borrow their bytes, which are valid only until Finish returns:
+// whatever outlives the request copies what it keeps.
+package msg
+
+import (
+	"bytes"
+	"net/netip"
+
+	"edgego/internal/clock"
+	"edgego/internal/metrics"
+)
+
+// Handler is a stage: it answers, or passes the request to the next one.
+// Errors that are not an *Error count as our own fault.
+type Handler interface {
+	Serve(*Request) (*Response, error)
+}
+
+// HandlerFunc adapts a function to Handler.
+type HandlerFunc func(*Request) (*Response, error)
+
+// Serve calls f.
+func (f HandlerFunc) Serve(req *Request) (*Response, error) { return f(req) }
+
+// Version is the client's protocol version.
+type Version uint8
+
+// The protocol versions.
+const (
+	HTTP11 Version = iota
+	HTTP10
+)
+
+func (v Version) String() string { return [...]string{"HTTP/1.1", "HTTP/1.0"}[v] }
+
+// Client is the front's side of a request.
+type Client interface {
+	// Inform sends a 1xx response, if the client can take one. Call it only
+	// from Serve's goroutine, before Serve returns.
+	Inform(status int, h *Header) error
+	// StopUpload makes reads of the request body fail, also one under way.
+	StopUpload()
+}
+
+// Worker runs a request, and other connections' requests while that one waits.
+type Worker interface{ Detach() }
+
+// Request is an HTTP request.
+type Request struct {
+	Method    string
+	Authority []byte // lower case, without a default port; may be empty
+	Target    []byte // path and query as the client spelled them, or "*"
+	Header    Header
+	Body      Body
+	Version   Version
+	Secure    bool
+	Peer      netip.AddrPort
+
+	Upgrade        []byte // the protocols that the client wants to switch to
+	AwaitsContinue bool   // whoever reads Body must see to a 100 response
+	TakesTrailers  bool
+
+	// Refusal is set if the front rejected the request, which is then only logged.
+	Refusal error
+
+	Client Client  // nil if edgego made the request itself
+	Cancel *Cancel // nil if it cannot be cancelled
+	Worker Worker  // nil on an ordinary goroutine
+	Shard  int
+	Start  clock.Time
+
+	// What the stages found.
+	Route       *metrics.Route
+	DotSegments bool // the path has "." or ".." segments in some spelling
+	Origin      string
+	Cache       CacheResult
+
+	response  Response
+	finishers []Finisher
+	scratch   []byte
+}
+
+// Outcome is how a request ended.
+type Outcome struct {
+	Status    int
+	BodyBytes int64
+	Err       *Error // why it failed, or why its body broke off
+	End       clock.Time
+}
+
+// Finisher is told when a request has ended.
+type Finisher interface {
+	Finish(*Request, Outcome)
+}
+
+// OnFinish adds a hook. Hooks run in reverse order.
+func (r *Request) OnFinish(f Finisher) { r.finishers = append(r.finishers, f) }
+
+// Finish ends the request, and leaves r empty for the next one.
+func (r *Request) Finish(o Outcome) {
+	for i := len(r.finishers) - 1; i >= 0; i-- {
+		r.finishers[i].Finish(r, o)
+	}
+	clear(r.finishers)
+	header, overlay, finishers, scratch := r.Header.fields, r.response.Header.fields, r.finishers, r.scratch
+	*r = Request{}
+	r.Header.fields, r.response.Header.fields, r.finishers, r.scratch = header[:0], overlay[:0], finishers[:0], scratch[:0]
+}
+
+// Detach must be called before waiting on anything but the request's own
+// connections, so that the worker's other work goes on.
+func (r *Request) Detach() {
+	if r.Worker != nil {
+		r.Worker.Detach()
+	}
+}
+
+// Buffer returns an empty slice with room for size bytes that lasts until Finish.
+func (r *Request) Buffer(size int) []byte {
+	const chunk = 1024
+	if size > chunk {
+		return make([]byte, 0, size)
+	}
+	if size > cap(r.scratch)-len(r.scratch) {
+		r.scratch = make([]byte, 0, chunk)
+	}
+	start := len(r.scratch)
+	r.scratch = r.scratch[:start+size]
+	return r.scratch[start : start : start+size]
+}
+
+// Respond starts a response in the request's own storage, replacing any
+// earlier one made this way.
+func (r *Request) Respond(status int) *Response {
+	fields := r.response.Header.fields
+	r.response = Response{Status: status}
+	r.response.Header.fields = fields[:0]
+	return &r.response
+}
+
+// Path returns the target up to its query, still encoded.
+func (r *Request) Path() []byte {
+	if i := bytes.IndexByte(r.Target, '?'); i >= 0 {
+		return r.Target[:i]
+	}
+	return r.Target
+}
+
+// Hostname returns the authority without its port.
+func (r *Request) Hostname() []byte {
+	if i := bytes.LastIndexByte(r.Authority, ':'); i >= 0 && r.Authority[len(r.Authority)-1] != ']' {
+		return r.Authority[:i]
+	}
+	return r.Authority
+}
+
+// IsSafe reports whether the method only reads.
+func (r *Request) IsSafe() bool {
+	return r.Method == "GET" || r.Method == "HEAD" || r.Method == "OPTIONS" || r.Method == "TRACE" || r.Method == "QUERY"
+}
+
+// IsIdempotent reports whether repeating the request does no harm.
+func (r *Request) IsIdempotent() bool { return r.IsSafe() || r.Method == "PUT" || r.Method == "DELETE" }
+
+// PeerText returns the client's address as text that lasts until Finish.
+func (r *Request) PeerText() []byte {
+	const longest = len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff")
+	return r.Peer.Addr().AppendTo(r.Buffer(longest))
+}

@@ -1,0 +1,57 @@
+package msg
+
+import (
+	"fmt"
+	"net/http"
+	"runtime/debug"
+)
+
+var (
+	plainText = []byte("text/plain; charset=utf-8")
+	noStore   = []byte("no-store")
+	noSniff   = Field{Name: []byte("X-Content-Type-Options"), Value: []byte("nosniff")}
+)
+
+// Run is how a front calls its handler. There is always a response: an error or
+// a panic becomes one, and is returned too, for the Outcome.
+func Run(h Handler, req *Request) (*Response, *Error) {
+	resp, err := Try(h, req)
+	failure := AsError(err)
+	if failure != nil {
+		resp = errorResponse(req, failure)
+	}
+	if resp.Block == nil && !resp.Header.Has(Date) {
+		resp.Header.Add(Date, Dates.Format(req.Start))
+	}
+	if req.Cache.Outcome != NotCached {
+		resp.Header.Add(CacheStatus, req.Cache.appendStatus(req.Buffer(maxCacheStatus)))
+	}
+	return resp, failure
+}
+
+// Try calls h and turns a panic into an error.
+func Try(h Handler, req *Request) (resp *Response, err error) {
+	defer Recover(&err)
+	return h.Serve(req)
+}
+
+// Recover, when deferred, turns a panic into an error that carries the stack.
+func Recover(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+	}
+}
+
+func errorResponse(req *Request, e *Error) *Response {
+	text := fmt.Appendf(nil, "%d %s", e.Status, http.StatusText(e.Status))
+	if e.Fault == ClientFault {
+		text = fmt.Appendf(text, ": %v", e.Err)
+	}
+	text = append(text, '\n')
+	resp := req.Respond(e.Status)
+	resp.Header.Add(ContentType, plainText)
+	resp.Header.Add(CacheControl, noStore)
+	resp.Header.Append(Other, noSniff.Name, noSniff.Value)
+	resp.Body = Body{Length: int64(len(text)), Bytes: text}
+	return resp
+}

@@ -1,0 +1,142 @@
+// Package http1 is the HTTP/1.1 codec (RFC 9112), without I/O. It is strict:
+// whatever two parsers could read differently is refused.
+//
+// Parsed messages borrow from the input. Framing and hop-by-hop fields never
+// reach a msg.Header; they come back as members of Head.
+package http1
+
+import (
+	"encoding/binary"
+	"errors"
+	"math/bits"
+	"net/http"
+
+	"edgego/internal/msg"
+)
+
+// ErrIncomplete means that the input is valid so far, and more is needed.
+var ErrIncomplete = errors.New("incomplete message")
+
+func malformed(cause string) *msg.Error { return msg.Refuse(http.StatusBadRequest, "%s", cause) }
+
+var (
+	errFieldName  = malformed("a field name has an invalid character")
+	errFieldValue = malformed("a field value has a control character")
+	errFolded     = malformed("a field line starts with white space")
+	errLineEnd    = malformed("a line does not end in CRLF")
+)
+
+var tokenBytes = func() (table [256]bool) {
+	for _, c := range []byte("!#$%&'*+-.^_`|~0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") {
+		table[c] = true
+	}
+	return table
+}()
+
+// tokenEnd returns where the token that starts at p[i] ends.
+func tokenEnd(p []byte, i int) int {
+	for uint(i) < uint(len(p)) && tokenBytes[p[i]] {
+		i++
+	}
+	return i
+}
+
+// textEnd returns the index of the first byte from p[i] on that is below low or
+// is DEL, looking at eight at a time.
+func textEnd(p []byte, i int, low byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(p); i += 8 {
+		word := binary.LittleEndian.Uint64(p[i:])
+		if found := ((word - ones*uint64(low)) | ((word ^ ones*0x7f) - ones)) &^ word & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(p) && p[i] >= low && p[i] != 0x7f {
+		i++
+	}
+	return i
+}
+
+// valueEnd is textEnd for a field value, which may contain tabs.
+func valueEnd(p []byte, i int) int {
+	for i = textEnd(p, i, ' '); i < len(p) && p[i] == '\t'; {
+		i = textEnd(p, i+1, ' ')
+	}
+	return i
+}
+
+// lineEnd returns the index after the line ending at p[i]. If something else
+// is there, the error is other.
+func lineEnd(p []byte, i int, lenient bool, other error) (int, error) {
+	switch {
+	case i+1 < len(p) && p[i] == '\r' && p[i+1] == '\n':
+		return i + 2, nil
+	case i == len(p), i+1 == len(p) && p[i] == '\r':
+		return 0, ErrIncomplete
+	case p[i] == '\n' && lenient:
+		return i + 1, nil
+	case p[i] == '\n', p[i] == '\r':
+		return 0, errLineEnd
+	}
+	return 0, other
+}
+
+// parseFields reads the field lines from p[i] through the empty line, and returns
+// the index after it. Being lenient, as RFC 9112 lets a proxy be with responses,
+// it takes bare LFs and white space before a colon.
+func parseFields(p []byte, i int, h *msg.Header, hops *hopFields, maxFields int, lenient bool) (int, error) {
+	for count := 0; ; count++ {
+		start := i
+		if i = tokenEnd(p, i); i == start {
+			if i < len(p) && (p[i] == ' ' || p[i] == '\t') {
+				return 0, errFolded
+			}
+			return lineEnd(p, i, lenient, errFieldName)
+		}
+		if count == maxFields {
+			return 0, msg.Refuse(http.StatusRequestHeaderFieldsTooLarge, "more than %d fields (limits.head_fields)", maxFields)
+		}
+		name := p[start:i]
+		for lenient && i < len(p) && (p[i] == ' ' || p[i] == '\t') {
+			i++
+		}
+		if i == len(p) {
+			return 0, ErrIncomplete
+		} else if p[i] != ':' {
+			return 0, errFieldName
+		}
+		start = i + 1
+		i = valueEnd(p, start)
+		value := msg.TrimSpace(p[start:i:i])
+		var err error
+		if i, err = lineEnd(p, i, lenient, errFieldValue); err != nil {
+			return 0, err
+		}
+		if id := msg.Identify(name); hopByHop.Has(id) {
+			hops.note(id, value)
+		} else {
+			h.Append(id, name, value)
+		}
+	}
+}
+
+// ParseBlock reads field lines that AppendFields wrote into h.
+func ParseBlock(block []byte, h *msg.Header) {
+	for i := 0; i < len(block); {
+		colon := tokenEnd(block, i)
+		end := valueEnd(block, colon)
+		h.Append(msg.Identify(block[i:colon]), block[i:colon], block[colon+2:end:end])
+		i = end + 2
+	}
+}
+
+// HeadEnds reports whether p contains an empty line, so that a head that was
+// incomplete is worth parsing again.
+func HeadEnds(p []byte) bool {
+	for i, c := range p {
+		if rest := p[i+1:]; c == '\n' && (len(rest) > 0 && rest[0] == '\n' || len(rest) > 1 && rest[0] == '\r' && rest[1] == '\n') {
+			return true
+		}
+	}
+	return false
+}
