@@ -1,0 +1,125 @@
+// Package proxy is the origin that forwards a route's requests to a pool.
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"edgego/internal/config"
+	"edgego/internal/msg"
+	"edgego/internal/upstream"
+)
+
+// maxLoops is how often a request may have passed an edgego before it counts as looping.
+const maxLoops = 10
+
+var (
+	errLoop = &msg.Error{Status: http.StatusLoopDetected, Fault: msg.OriginFault,
+		Err: errors.New("the request keeps coming back: the origin leads to this proxy")}
+	errDots = msg.Refuse(http.StatusBadRequest, "this route takes no path with dot segments")
+)
+
+// Proxy forwards requests.
+type Proxy struct {
+	pool       *upstream.Pool
+	keepsHost  bool
+	host       []byte // empty for the server's own
+	stripBytes int    // of the decoded path
+	confined   bool   // dot segments could leave the origin's base path
+}
+
+// New returns the origin of a proxy route.
+func New(route *config.Route, pool *upstream.Pool) *Proxy {
+	p := &Proxy{pool: pool, keepsHost: route.Host == ""}
+	if route.Host != config.HostOfOrigin {
+		p.host = []byte(route.Host)
+	}
+	if route.StripPrefix {
+		p.stripBytes = len(strings.TrimSuffix(route.Path, "/"))
+	}
+	p.confined = slices.ContainsFunc(route.Pool.Servers, func(o config.Origin) bool { return o.BasePath != "" })
+	return p
+}
+
+// Serve implements msg.Handler.
+func (p *Proxy) Serve(req *msg.Request) (*msg.Response, error) {
+	switch {
+	case p.confined && req.DotSegments:
+		return nil, errDots
+	case isLooping(req):
+		return nil, errLoop
+	case !countHop(req):
+		return lastHop(req)
+	}
+	setForwardingFields(req)
+	if req.Upgrade != nil && !mayUpgrade(req) {
+		req.Upgrade = nil
+	}
+	authority := p.host
+	if p.keepsHost {
+		authority = req.Authority
+	}
+	return p.pool.RoundTrip(req, authority, p.target(req))
+}
+
+// target removes the route's prefix, however it is encoded, and leaves the rest as it is.
+func (p *Proxy) target(req *msg.Request) []byte {
+	rest := req.Target
+	for range p.stripBytes {
+		if rest[0] == '%' {
+			rest = rest[2:]
+		}
+		rest = rest[1:]
+	}
+	if len(rest) == 0 || rest[0] != '/' {
+		rest = append(append(req.Buffer(1+len(rest)), '/'), rest...)
+	}
+	return rest
+}
+
+// mayUpgrade refuses to open a tunnel for more HTTP, whose requests would pass
+// no route, and one that would start in the middle of a body.
+func mayUpgrade(req *msg.Request) bool {
+	for protocol, rest := msg.NextElement(req.Upgrade); protocol != nil; protocol, rest = msg.NextElement(rest) {
+		name, _, _ := bytes.Cut(protocol, []byte("/"))
+		for _, carrier := range [...]string{"h2c", "h2", "HTTP", "TLS"} {
+			if msg.EqualFold(name, carrier) {
+				return false
+			}
+		}
+	}
+	return req.Body.Stream == nil
+}
+
+func isLooping(req *msg.Request) bool {
+	passes := 0
+	for hop := range req.Header.Elements(msg.Via) {
+		if bytes.HasSuffix(hop, []byte(" edgego")) {
+			passes++
+		}
+	}
+	return passes >= maxLoops
+}
+
+// countHop applies Max-Forwards, and reports whether the request may go on.
+func countHop(req *msg.Request) bool {
+	if !req.Header.Has(msg.MaxForwards) || req.Method != "OPTIONS" && req.Method != "TRACE" {
+		return true
+	}
+	hops, ok := msg.ParseUint(req.Header.Get(msg.MaxForwards))
+	if ok && hops > 0 {
+		req.Header.Set(msg.MaxForwards, strconv.AppendInt(nil, hops-1, 10))
+	}
+	return !ok || hops > 0
+}
+
+func lastHop(req *msg.Request) (*msg.Response, error) {
+	if req.Method == "TRACE" {
+		return nil, msg.Refuse(http.StatusNotImplemented, "edgego does not answer TRACE itself")
+	}
+	return req.Respond(http.StatusOK), nil
+}

@@ -1,0 +1,239 @@
+package upstream
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"edgego/internal/clock"
+	"edgego/internal/h1conn"
+	"edgego/internal/msg"
+	"edgego/internal/netio"
+	"edgego/internal/wire/http1"
+)
+
+const (
+	// headBuffer is how much the first read of a response asks for.
+	headBuffer = 16 << 10
+	// maxInformational bounds the 1xx responses before a final one.
+	maxInformational = 32
+	// tunnelStall is how long the far end of a tunnel may refuse data.
+	tunnelStall = time.Hour
+)
+
+// conn is an HTTP/1.1 connection to an origin. During an exchange it is the
+// owner of the response.
+type conn struct {
+	h1conn.Conn
+	server    *server
+	idleSince clock.Time // 0 before the first reuse
+	text      []byte     // in which heads are put together
+
+	cancel    *msg.Cancel
+	upload    *upload
+	resp      msg.Response
+	body      h1conn.Body
+	answered  bool // a byte of a response has arrived
+	accepted  bool // resp and body are those of this exchange
+	keepAlive bool
+}
+
+// exchange sends a request and reads up to the final response's body. Whatever
+// the result, the connection must be released.
+func (c *conn) exchange(req *msg.Request, authority, target []byte) (*msg.Response, error) {
+	c.answered, c.accepted = false, false
+	task, _ := req.Worker.(*netio.Task)
+	c.Raw.Bind(task)
+	c.cancel = req.Cancel
+	c.cancel.Watch(c.Raw)
+
+	c.text = http1.AppendRequest(c.text[:0], req, authority, target)
+	if err := c.Write(c.text); err != nil {
+		return nil, err
+	}
+	if req.Body.Stream != nil {
+		c.startUpload(req)
+	} else if _, err := c.WriteBody(&req.Body, false); err != nil {
+		return nil, err
+	}
+	for range maxInformational {
+		head, err := c.readHead(req)
+		if err != nil {
+			return nil, err
+		}
+		if c.resp.Status >= http.StatusOK || c.resp.Status == http.StatusSwitchingProtocols {
+			return &c.resp, c.accept(req, head)
+		}
+		if err := c.inform(req, c.resp.Status, &c.resp.Header); err != nil {
+			return nil, err
+		}
+		c.EndMessage()
+	}
+	return nil, errors.New("too many 1xx responses")
+}
+
+func (c *conn) readHead(req *msg.Request) (http1.Head, error) {
+	c.resp = msg.Response{Header: c.resp.Header}
+	due := clock.Now().Add(c.server.responseTimeout)
+	for {
+		var err error
+		c.Raw.SetReadDue(c.upload.nextCheck(due))
+		if len(c.Buffered()) == 0 {
+			_, err = c.Fill(headBuffer, false)
+		}
+		for err == nil {
+			c.answered = true
+			head, failure := http1.ParseResponse(c.Buffered(), &c.resp, req.Method)
+			if failure == nil {
+				c.KeepHead(head.Size)
+				return head, nil
+			} else if !errors.Is(failure, http1.ErrIncomplete) {
+				return head, garbled(failure)
+			}
+			err = c.AwaitHead(headBuffer, http1.MaxResponseHead)
+		}
+		if c.upload == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return http1.Head{}, err
+		}
+		if due, err = c.checkUpload(req, due); err != nil {
+			return http1.Head{}, err
+		}
+	}
+}
+
+// inform passes a 1xx response on. A 100 goes only to a client that awaits one.
+func (c *conn) inform(req *msg.Request, status int, h *msg.Header) error {
+	if req.Client == nil || status == http.StatusContinue && !c.upload.invite() {
+		return nil
+	}
+	return req.Client.Inform(status, h)
+}
+
+// accept sets up the body of a final response.
+func (c *conn) accept(req *msg.Request, head http1.Head) error {
+	resp := &c.resp
+	patience := netio.Patience{Stall: c.server.responseTimeout}
+	if resp.Status == http.StatusSwitchingProtocols {
+		if !offered(req.Upgrade, resp.Upgrade) {
+			return fmt.Errorf("it switched to %q, which was not asked for", resp.Upgrade)
+		}
+		c.Raw.SetWritePatience(netio.Patience{Stall: tunnelStall})
+		resp.Body.Tunnel, head.Length = c, msg.UnknownLength
+	}
+	if resp.Body.Tunnel != nil || resp.IsEventStream() || c.upload.running() {
+		patience.Stall = 0 // silence is no sign of trouble here
+	}
+	c.body.Start(&c.Conn, head, patience, c)
+	resp.Body.Length, resp.Body.Stream, resp.Body.Owner = head.Length, &c.body, c
+	c.accepted, c.keepAlive = true, head.KeepAlive
+	return nil
+}
+
+// offered reports whether the protocol that an origin chose is in the client's list.
+func offered(list, chosen []byte) bool {
+	for protocol, rest := msg.NextElement(list); protocol != nil; protocol, rest = msg.NextElement(rest) {
+		if bytes.EqualFold(protocol, chosen) {
+			return true
+		}
+	}
+	return false
+}
+
+// Send implements msg.Tunnel.
+func (c *conn) Send(s msg.Stream) error {
+	if _, err := c.WriteStream(s, msg.UnknownLength, false); err != nil {
+		return c.Blame(err)
+	}
+	_ = c.CloseWrite() // if the origin has gone, reading will tell
+	return nil
+}
+
+// Abort implements msg.Tunnel.
+func (c *conn) Abort() { c.Raw.Abort() }
+
+// Unbind lets another goroutine read the response.
+func (c *conn) Unbind() { c.Raw.Bind(nil) }
+
+// Release ends the exchange, and keeps the connection if it is clean.
+func (c *conn) Release() {
+	c.cancel.Unwatch()
+	complete := c.accepted && c.body.Complete()
+	uploaded := c.endUpload(complete && c.resp.Status < http.StatusMultipleChoices)
+	clean := complete && uploaded && len(c.Buffered()) == 0 && c.layerIsEmpty()
+	c.Conn.Release()
+	c.Unbind()
+	c.cancel, c.upload = nil, nil
+	switch {
+	case clean && c.keepAlive:
+		c.idleSince = clock.Now()
+		c.Raw.SetReadDue(0)
+		c.server.keep(c)
+	case complete:
+		c.discard()
+	default:
+		c.Raw.Abort()
+		c.discard()
+	}
+}
+
+// layerIsEmpty reports whether TLS holds no bytes beyond the response. They
+// would be taken for the answer to the next request.
+func (c *conn) layerIsEmpty() bool {
+	if c.server.tlsConfig == nil || !c.keepAlive {
+		return true
+	}
+	c.Raw.SetReadDue(clock.Past)
+	_, err := c.Fill(1, false)
+	return errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+func (c *conn) discard() {
+	_ = c.Raw.Close()
+	c.server.countClosed()
+}
+
+var errClosed = errors.New("it closed the connection without a response")
+
+// Blame says whose fault a failure of the exchange is.
+func (c *conn) Blame(err error) error {
+	failure, known := errors.AsType[*msg.Error](err)
+	switch {
+	case c.upload.clientError() != nil:
+		return c.upload.clientError()
+	case c.cancel.Fired():
+		return msg.ErrClientGone
+	case known && c.accepted && c.resp.Body.Tunnel == nil: // from the codec
+		return originError(garbled(err))
+	case known:
+		return failure
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = fmt.Errorf("nothing came for %v (response_timeout): %w", c.server.responseTimeout, err)
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF) && c.answered:
+		err = errors.New("it closed the connection in the middle of its response")
+	case errors.Is(err, io.EOF):
+		err = errClosed
+	}
+	return originError(err)
+}
+
+// garbled keeps only the text of a codec's error, which blames a client.
+func garbled(err error) error { return errors.New("invalid response: " + err.Error()) }
+
+func originError(err error) *msg.Error {
+	status := http.StatusBadGateway
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() || errors.Is(err, netio.ErrStalled) {
+		status = http.StatusGatewayTimeout
+	}
+	return &msg.Error{Status: status, Fault: msg.OriginFault, Err: err}
+}
+
+// closedUnanswered reports whether the failure is that of a reused connection
+// which the origin had given up.
+func (c *conn) closedUnanswered(failure *msg.Error) bool {
+	return c.idleSince != 0 && !c.answered && failure.Status == http.StatusBadGateway
+}

@@ -1,0 +1,59 @@
+package upstream
+
+import (
+	"sync/atomic"
+
+	"edgego/internal/msg"
+)
+
+// Pool is the servers that may answer a route's requests.
+type Pool struct {
+	servers []*server
+	next    atomic.Uint32
+}
+
+// RoundTrip sends req to the next server, addressed to authority (if empty, the
+// server's own) and target, and returns once the response's head has arrived.
+// While no server has seen the request, the others are tried.
+func (p *Pool) RoundTrip(req *msg.Request, authority, target []byte) (*msg.Response, error) {
+	first := 0
+	if len(p.servers) > 1 {
+		first = int(p.next.Add(1)-1) % len(p.servers)
+	}
+	for tried := 1; ; tried++ {
+		resp, failure := p.servers[(first+tried-1)%len(p.servers)].roundTrip(req, authority, target)
+		if failure == nil {
+			return resp, nil
+		} else if !failure.Unsent || tried == len(p.servers) {
+			return nil, failure
+		}
+	}
+}
+
+func (s *server) roundTrip(req *msg.Request, authority, target []byte) (*msg.Response, *msg.Error) {
+	req.Origin = s.origin.URL
+	if len(authority) == 0 {
+		authority = s.host
+	}
+	if base := s.origin.BasePath; base != "" {
+		target = append(append(req.Buffer(len(base)+len(target)), base...), target...)
+	}
+	// An origin may close an idle connection just as a request leaves. That one
+	// is sent again, once and on a new connection, if repeating it is harmless.
+	for isRetry := false; ; isRetry = true {
+		c, failure := s.acquire(req, isRetry)
+		if failure != nil {
+			failure.Unsent = !isRetry && failure.Fault != msg.ClientFault
+			return nil, failure
+		}
+		resp, err := c.exchange(req, authority, target)
+		if err == nil {
+			return resp, nil
+		}
+		failure = msg.AsError(c.Blame(err))
+		retry := !isRetry && c.closedUnanswered(failure) && req.IsIdempotent() && req.Body.Stream == nil
+		if c.Release(); !retry {
+			return nil, failure
+		}
+	}
+}

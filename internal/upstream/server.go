@@ -1,0 +1,239 @@
+package upstream
+
+import (
+	"container/list"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"edgego/internal/clock"
+	"edgego/internal/msg"
+	"edgego/internal/netio"
+)
+
+// starvedRetry is how soon a dial is tried again when descriptors are short.
+const starvedRetry = 10 * time.Millisecond
+
+// server is one origin and the connections to it.
+type server struct {
+	serverKey
+	registry  *Registry
+	host      []byte
+	tlsConfig *tls.Config
+	retired   atomic.Bool
+
+	idle    []idleList // by shard, so that a request finds a connection on its own loop
+	waiting atomic.Int32
+
+	mu       sync.Mutex
+	open     int       // connections, with those being dialled
+	waiters  list.List // of chan *conn, where nil grants a dial
+	retrying bool
+}
+
+type idleList struct {
+	mu    sync.Mutex
+	conns []*conn // the most recently used last
+	_     [64]byte
+}
+
+// acquire returns a connection for req, if possible a new one when fresh is set.
+func (s *server) acquire(req *msg.Request, fresh bool) (*conn, *msg.Error) {
+	for !fresh && s.waiting.Load() == 0 {
+		c := s.idle[req.Shard].pop()
+		if c == nil {
+			break
+		} else if c.Raw.Quiet() {
+			return c, nil
+		}
+		c.discard()
+	}
+	req.Detach()
+	ctx, cancel := context.WithTimeout(context.Background(), s.connectTimeout)
+	defer cancel()
+	req.Cancel.Watch(abortFunc(cancel))
+	defer req.Cancel.Unwatch()
+	c, err := s.connect(ctx, req.Shard)
+	switch {
+	case err == nil:
+		return c, nil
+	case req.Cancel.Fired():
+		return nil, msg.ErrClientGone
+	case errors.Is(err, errBusy):
+		return nil, &msg.Error{Status: http.StatusServiceUnavailable, Fault: msg.OriginFault, Err: err}
+	}
+	return nil, originError(fmt.Errorf("connect: %w", err))
+}
+
+type abortFunc func()
+
+func (f abortFunc) Abort() { f() }
+
+var errBusy = errors.New("no connection became free within connect_timeout (max_conns, or the limit on open files)")
+
+func (s *server) connect(ctx context.Context, shard int) (*conn, error) {
+	for again := false; ; again = true {
+		c, ok := s.awaitTurn(ctx, again)
+		switch {
+		case !ok:
+			return nil, errBusy
+		case c != nil && c.Raw.Quiet():
+			return c, nil
+		case c != nil:
+			c.discard()
+			continue
+		}
+		c, err := s.dial(ctx, shard)
+		if err == nil {
+			return c, nil
+		}
+		if s.countClosed(); !errors.Is(err, netio.ErrNoDescriptors) {
+			return nil, err
+		}
+		select {
+		case <-time.After(starvedRetry):
+		case <-ctx.Done():
+			return nil, errBusy
+		}
+	}
+}
+
+// awaitTurn queues for an idle connection or, as nil, the right to dial one.
+func (s *server) awaitTurn(ctx context.Context, again bool) (c *conn, ok bool) {
+	turn := make(chan *conn, 1)
+	s.waiting.Add(1)
+	defer s.waiting.Add(-1)
+	s.mu.Lock()
+	place := s.waiters.PushBack(turn)
+	if again {
+		s.waiters.MoveToFront(place)
+	}
+	s.dispatch()
+	s.mu.Unlock()
+	select {
+	case c = <-turn:
+		return c, true
+	case <-ctx.Done():
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(turn) > 0 {
+		return <-turn, true
+	}
+	s.waiters.Remove(place)
+	return nil, false
+}
+
+// dispatch serves waiters in order. s.mu is held.
+func (s *server) dispatch() {
+	for s.waiters.Len() > 0 {
+		var c *conn
+		starved := s.registry.engine.Starved()
+		if !starved && (s.maxConns == 0 || s.open < s.maxConns) {
+			s.open++
+		} else if c = s.popAnyIdle(); c == nil {
+			if starved && !s.retrying {
+				s.retrying = true
+				time.AfterFunc(starvedRetry, func() { s.update(func() { s.retrying = false }) })
+			}
+			return
+		}
+		s.waiters.Remove(s.waiters.Front()).(chan *conn) <- c
+	}
+}
+
+// update makes a change that may let a waiter go on.
+func (s *server) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	s.dispatch()
+}
+
+func (s *server) countClosed() { s.update(func() { s.open-- }) }
+
+func (s *server) dial(ctx context.Context, shard int) (*conn, error) {
+	raw, err := s.registry.engine.Dial(ctx, s.origin.Network, s.origin.Address, shard)
+	if err != nil {
+		return nil, err
+	}
+	s.registry.dials.Add(1)
+	raw.SetWritePatience(netio.Patience{Stall: s.responseTimeout})
+	c := &conn{server: s}
+	c.Raw, c.Stream = raw, raw
+	if s.tlsConfig != nil {
+		secure := tls.Client(raw, s.tlsConfig)
+		if err := secure.HandshakeContext(ctx); err != nil {
+			raw.Abort()
+			return nil, fmt.Errorf("TLS handshake: %w", err)
+		}
+		c.Stream = secure
+	}
+	return c, nil
+}
+
+// keep puts a connection by for the next request.
+func (s *server) keep(c *conn) {
+	l := &s.idle[c.Raw.Shard()]
+	l.mu.Lock()
+	// Each shard takes its part of max_idle; the first ones get the remainder.
+	kept := len(l.conns)*len(s.idle)+c.Raw.Shard() < s.maxIdle && !s.retired.Load()
+	if kept {
+		l.conns = append(l.conns, c)
+	}
+	l.mu.Unlock()
+	if !kept {
+		c.discard()
+	} else if s.waiting.Load() > 0 {
+		s.update(func() {})
+	}
+}
+
+func (l *idleList) pop() *conn {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	last := len(l.conns) - 1
+	if last < 0 {
+		return nil
+	}
+	c := l.conns[last]
+	l.conns[last], l.conns = nil, l.conns[:last]
+	return c
+}
+
+func (s *server) popAnyIdle() *conn {
+	for i := range s.idle {
+		if c := s.idle[i].pop(); c != nil {
+			return c
+		}
+	}
+	return nil
+}
+
+// closeIdle closes all idle connections, or those that have expired or that the
+// origin has closed.
+func (s *server) closeIdle(all bool) {
+	var closing []*conn
+	expired := clock.Now().Add(-s.idleTimeout)
+	for i := range s.idle {
+		l := &s.idle[i]
+		l.mu.Lock()
+		l.conns = slices.DeleteFunc(l.conns, func(c *conn) bool {
+			drop := all || c.idleSince <= expired || !c.Raw.Quiet()
+			if drop {
+				closing = append(closing, c)
+			}
+			return drop
+		})
+		l.mu.Unlock()
+	}
+	for _, c := range closing {
+		c.discard()
+	}
+}
