@@ -1,0 +1,74 @@
+// Package conditional answers conditional and range requests from a whole
+// response (RFC 9110, sections 13 and 14).
+package conditional
+
+import (
+	"bytes"
+	"net/http"
+	"time"
+
+	"edgego/internal/msg"
+	"edgego/internal/wire/http1"
+)
+
+// Fields are the request fields that Apply acts on.
+var Fields = msg.Fields(msg.IfNoneMatch, msg.IfModifiedSince, msg.Range, msg.IfRange)
+
+// Apply turns resp into a 304, 206 or 416 where req calls for one. The body
+// keeps its owner. A range that cannot be cut from the body is ignored.
+func Apply(req *msg.Request, resp *msg.Response) {
+	if !req.Header.HasAny(Fields) || resp.Status/100 != 2 {
+		return
+	}
+	http1.ParseBlock(resp.Block, &resp.Header)
+	resp.Block = nil
+	switch {
+	case notModified(&req.Header, &resp.Header):
+		resp.Status, resp.Body.Length = http.StatusNotModified, msg.UnknownLength
+		resp.Header.Del(msg.Fields(msg.ContentType, msg.ContentEncoding, msg.ContentRange, msg.AcceptRanges))
+	case resp.Status == http.StatusOK && req.Method == "GET" && rangeStillApplies(&req.Header, &resp.Header):
+		applyRange(req, resp)
+	}
+}
+
+func notModified(request, response *msg.Header) bool {
+	if request.Has(msg.IfNoneMatch) {
+		current := opaqueTag(response.Get(msg.ETag))
+		for tag := range request.Elements(msg.IfNoneMatch) {
+			if string(tag) == "*" || len(current) > 0 && bytes.Equal(opaqueTag(tag), current) {
+				return true
+			}
+		}
+		return false
+	}
+	if !request.Has(msg.IfModifiedSince) {
+		return false
+	}
+	since, ok := dateOf(request, msg.IfModifiedSince)
+	modified, known := dateOf(response, msg.LastModified)
+	if !known {
+		modified, known = dateOf(response, msg.Date)
+	}
+	return ok && known && !modified.After(since)
+}
+
+func opaqueTag(tag []byte) []byte { return bytes.TrimPrefix(tag, []byte("W/")) }
+
+func dateOf(h *msg.Header, id msg.FieldID) (time.Time, bool) {
+	t, err := http.ParseTime(string(h.Get(id)))
+	return t, err == nil
+}
+
+// rangeStillApplies evaluates If-Range, which takes only strong validators.
+func rangeStillApplies(request, response *msg.Header) bool {
+	condition := request.Get(msg.IfRange)
+	switch {
+	case !request.Has(msg.IfRange):
+		return true
+	case bytes.HasPrefix(condition, []byte(`"`)):
+		return bytes.Equal(condition, response.Get(msg.ETag))
+	}
+	modified, known := dateOf(response, msg.LastModified)
+	date, _ := dateOf(response, msg.Date)
+	return known && date.After(modified) && bytes.Equal(condition, response.Get(msg.LastModified))
+}

@@ -1,0 +1,113 @@
+package conditional
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+
+	"edgego/internal/msg"
+)
+
+// maxRanges bounds the parts of a response. A request for more gets the whole body.
+const maxRanges = 32
+
+type byteRange struct{ offset, length int64 }
+
+func applyRange(req *msg.Request, resp *msg.Response) {
+	body, size := &resp.Body, resp.Body.Length
+	if !req.Header.Has(msg.Range) || !body.CanSlice() {
+		return
+	}
+	var storage [maxRanges]byteRange
+	ranges, ok := parseRanges(storage[:0], req.Header.Get(msg.Range), size)
+	switch {
+	case !ok, len(ranges) > 1 && body.Bytes == nil:
+	case len(ranges) == 0:
+		resp.Status, *body = http.StatusRequestedRangeNotSatisfiable, msg.Body{Owner: body.Owner}
+		resp.Header.Del(^msg.Fields(msg.Other, msg.Date, msg.Vary, msg.SetCookie))
+		resp.Header.Add(msg.ContentRange, fmt.Appendf(nil, "bytes */%d", size))
+	case len(ranges) == 1:
+		resp.Status = http.StatusPartialContent
+		resp.Header.Set(msg.ContentRange, ranges[0].appendTo(req.Buffer(64), size))
+		body.Slice(ranges[0].offset, ranges[0].length)
+	case !resp.Header.Has(msg.ContentEncoding): // which would seem to apply to the multipart itself
+		resp.Status = http.StatusPartialContent
+		makeMultipart(resp, ranges)
+	}
+}
+
+// parseRanges returns the ranges that can be satisfied. It is not ok if the
+// field is invalid or asks for more than the whole, and should be ignored.
+func parseRanges(ranges []byteRange, field []byte, size int64) (_ []byteRange, ok bool) {
+	unit, list, _ := bytes.Cut(field, []byte("="))
+	if !msg.EqualFold(unit, "bytes") {
+		return nil, false
+	}
+	count, total := 0, int64(0)
+	for spec, rest := msg.NextElement(list); spec != nil; spec, rest = msg.NextElement(rest) {
+		r, valid := parseRange(spec, size)
+		if count++; !valid || count > maxRanges {
+			return nil, false
+		}
+		if r.length > 0 {
+			ranges, total = append(ranges, r), total+r.length
+		}
+	}
+	return ranges, count > 0 && total <= size && size > 0
+}
+
+func parseRange(spec []byte, size int64) (r byteRange, valid bool) {
+	from, to, hasDash := bytes.Cut(spec, []byte("-"))
+	first, hasFirst := msg.ParseUint(from)
+	last, hasLast := msg.ParseUint(to)
+	switch {
+	case len(from) == 0 && hasLast:
+		return byteRange{max(size-last, 0), min(last, size)}, true
+	case hasFirst && hasDash && len(to) == 0:
+		return byteRange{first, size - first}, true
+	}
+	return byteRange{first, min(last+1, size) - first}, hasFirst && hasLast && first <= last
+}
+
+func (r byteRange) appendTo(p []byte, size int64) []byte {
+	p = strconv.AppendInt(append(p, "bytes "...), r.offset, 10)
+	p = strconv.AppendInt(append(p, '-'), r.offset+r.length-1, 10)
+	return strconv.AppendInt(append(p, '/'), size, 10)
+}
+
+func makeMultipart(resp *msg.Response, ranges []byteRange) {
+	body, boundary := &resp.Body, rand.Text()
+	var parts pieces
+	for _, r := range ranges {
+		head := fmt.Appendf(nil, "\r\n--%s\r\n", boundary)
+		if resp.Header.Has(msg.ContentType) {
+			head = fmt.Appendf(head, "Content-Type: %s\r\n", resp.Header.Get(msg.ContentType))
+		}
+		head = append(r.appendTo(append(head, "Content-Range: "...), body.Length), "\r\n\r\n"...)
+		parts = append(parts, head, body.Bytes[r.offset:][:r.length])
+	}
+	parts = append(parts, fmt.Appendf(nil, "\r\n--%s--\r\n", boundary))
+	*body = msg.Body{Stream: &parts, Owner: body.Owner}
+	for _, part := range parts {
+		body.Length += int64(len(part))
+	}
+	resp.Header.Set(msg.ContentType, []byte("multipart/byteranges; boundary="+boundary))
+}
+
+// pieces is a stream of slices that are all at hand.
+type pieces [][]byte
+
+func (p *pieces) Next() (next []byte, err error) {
+	if len(*p) == 0 {
+		return nil, io.EOF
+	}
+	next, *p = (*p)[0], (*p)[1:]
+	return next, nil
+}
+
+func (*pieces) Ready() bool { return true }
+
+func (*pieces) Trailer() *msg.Header { return nil }

@@ -1,0 +1,173 @@
+package freshness
+
+import (
+	"net/http"
+	"time"
+
+	"edgego/internal/msg"
+)
+
+// Options are the lifetimes that a route lets the cache invent.
+type Options struct {
+	TTL       time.Duration
+	Stale     time.Duration
+	Heuristic bool
+}
+
+// maxHeuristic bounds a lifetime derived from Last-Modified.
+const maxHeuristic = 24 * time.Hour
+
+// Exchange is the circumstances of a response.
+type Exchange struct {
+	Credentials    Credentials
+	Sent, Received time.Time
+}
+
+// Judge returns the policy for a response to GET, or why it must not be stored.
+func Judge(resp *msg.Response, x Exchange, o Options) (Policy, msg.CacheReason) {
+	h := &resp.Header
+	general := parse(h, msg.CacheControl)
+	d, targeted := general, false
+	// The most specific field sets the lifetime, but any of them may forbid storing.
+	noStore, private := d.noStore, d.private
+	for _, specific := range [...]directives{parseSurrogate(h), parseCDN(h)} {
+		if specific != (directives{}) {
+			d, targeted = specific, true
+			noStore, private = noStore || d.noStore, private || d.private
+		}
+	}
+	switch {
+	case noStore:
+		return Policy{}, msg.ReasonNoStore
+	case private:
+		return Policy{}, msg.ReasonPrivate
+	case h.Has(msg.SetCookie):
+		return Policy{}, msg.ReasonSetCookie
+	case variesOnAll(h):
+		return Policy{}, msg.ReasonVaryAll
+	case dependsOnRequest(resp.Status), d.mustUnderstand && http.StatusText(resp.Status) == "":
+		return Policy{}, msg.ReasonStatus
+	}
+
+	date, err := http.ParseTime(string(h.Get(msg.Date)))
+	if err != nil {
+		date = x.Received
+	}
+	lifetime, explicit := explicitLifetime(h, &d, targeted, date)
+	if !explicit {
+		if !d.public && !cacheableByDefault(resp.Status) {
+			return Policy{}, msg.ReasonStatus
+		}
+		lifetime = inventedLifetime(resp, date, o)
+	}
+	p := Policy{Born: x.Received.Add(-initialAge(h, date, x)).UnixNano()}
+	if explicit {
+		p.Allows |= Cookie
+		if d.sharesAuthorized() || general.sharesAuthorized() {
+			p.Allows |= Authorization
+		}
+	}
+	if !d.noCache {
+		p.Lifetime = lifetime
+		p.allowStale(&d, o)
+	}
+	if reason := p.Refuses(x.Credentials); reason != msg.NoReason {
+		return p, reason
+	}
+	if p.Lifetime == 0 && p.StaleWhileRevalidate == 0 && p.StaleIfError == 0 && !h.HasAny(Validators) {
+		return p, msg.ReasonNoLifetime
+	}
+	return p, msg.NoReason
+}
+
+// Validators are the fields by which a stale response can be revalidated.
+var Validators = msg.Fields(msg.ETag, msg.LastModified)
+
+func (d *directives) sharesAuthorized() bool {
+	return d.public || d.sharedMaxAge.set || d.mustRevalidate
+}
+
+func variesOnAll(h *msg.Header) bool {
+	for name := range h.Elements(msg.Vary) {
+		if string(name) == "*" {
+			return true
+		}
+	}
+	return false
+}
+
+// dependsOnRequest reports whether a status answers a request's conditions or range.
+func dependsOnRequest(status int) bool {
+	return status < http.StatusOK || status == http.StatusPartialContent || status == http.StatusNotModified ||
+		status == http.StatusPreconditionFailed || status == http.StatusRequestedRangeNotSatisfiable
+}
+
+// isLasting reports whether a status describes the resource, so that ttl applies to it.
+func isLasting(status int) bool {
+	switch status {
+	case 200, 203, 204, 300, 301, 308, 410:
+		return true
+	}
+	return false
+}
+
+// cacheableByDefault is the list of RFC 9110, section 15.1.
+func cacheableByDefault(status int) bool {
+	return isLasting(status) || status == 404 || status == 405 || status == 414 || status == 501
+}
+
+func wholeSeconds(d time.Duration) uint32 { return uint32(min(max(d/time.Second, 0), maxSeconds)) }
+
+func explicitLifetime(h *msg.Header, d *directives, targeted bool, date time.Time) (lifetime uint32, ok bool) {
+	switch {
+	case d.sharedMaxAge.set:
+		return d.sharedMaxAge.n, true
+	case d.maxAge.set:
+		return d.maxAge.n, true
+	case targeted || !h.Has(msg.Expires):
+		return 0, false
+	}
+	expires, _ := http.ParseTime(string(h.Get(msg.Expires))) // an invalid one is long past
+	return wholeSeconds(expires.Sub(date)), true
+}
+
+func inventedLifetime(resp *msg.Response, date time.Time, o Options) uint32 {
+	if pragma := parse(&resp.Header, msg.Pragma); pragma.noCache || resp.IsEventStream() {
+		return 0
+	}
+	if o.TTL > 0 && isLasting(resp.Status) {
+		return max(wholeSeconds(o.TTL), 1)
+	}
+	if o.Heuristic {
+		if modified, err := http.ParseTime(string(resp.Header.Get(msg.LastModified))); err == nil {
+			return wholeSeconds(min(date.Sub(modified)/10, maxHeuristic))
+		}
+	}
+	return 0
+}
+
+// initialAge follows RFC 9111, section 4.2.3. Date is cut to the second, so it
+// proves an age only when it lies more than a second back.
+func initialAge(h *msg.Header, date time.Time, x Exchange) time.Duration {
+	first, _ := msg.NextElement(h.Get(msg.Age))
+	age, _ := msg.ParseUint(first)
+	corrected := time.Duration(min(age, maxSeconds))*time.Second + x.Received.Sub(x.Sent)
+	return max(corrected, min(x.Received.Sub(date), maxSeconds*time.Second)-time.Second)
+}
+
+// allowStale sets the windows for serving stale. s-maxage forbids that unless
+// the origin names a window beside it.
+func (p *Policy) allowStale(d *directives, o Options) {
+	if d.mustRevalidate || d.proxyRevalidate {
+		return
+	}
+	if p.Lifetime > 0 && !d.sharedMaxAge.set {
+		p.StaleWhileRevalidate, p.StaleIfError = wholeSeconds(o.Stale), wholeSeconds(o.Stale)
+	}
+	if d.staleWhileRevalidate.set {
+		p.StaleWhileRevalidate = d.staleWhileRevalidate.n
+	}
+	if d.staleIfError.set {
+		p.StaleIfError = d.staleIfError.n
+	}
+}

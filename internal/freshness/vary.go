@@ -1,0 +1,76 @@
+package freshness
+
+import "edgego/internal/msg"
+
+// AppendVary writes the request fields that a response depends on, in lower
+// case and separated by commas. An encoded response depends on Accept-Encoding
+// even if the origin forgets to say so.
+func AppendVary(p []byte, h *msg.Header) []byte {
+	start, encodingNamed := len(p), false
+	add := func(name []byte) {
+		if len(p) > start {
+			p = append(p, ',')
+		}
+		p = appendLower(p, name)
+	}
+	for name := range h.Elements(msg.Vary) {
+		add(name)
+		encodingNamed = encodingNamed || msg.Identify(name) == msg.AcceptEncoding
+	}
+	if h.Has(msg.ContentEncoding) && !encodingNamed {
+		add([]byte("accept-encoding"))
+	}
+	return p
+}
+
+func appendLower(p, text []byte) []byte {
+	for _, c := range text {
+		p = append(p, msg.Lower(c))
+	}
+	return p
+}
+
+// opaque are the fields in which a comma may be more than a separator.
+var opaque = msg.Fields(msg.Cookie, msg.Authorization, msg.UserAgent, msg.Referer)
+
+// AppendVariant writes what a request has in the fields from AppendVary. Two
+// requests may share a response if the results are equal.
+func AppendVariant(p, vary []byte, req *msg.Request) []byte {
+	for name, rest := msg.NextElement(vary); name != nil; name, rest = msg.NextElement(rest) {
+		p = append(p, name...)
+		id := msg.Identify(name)
+		if id == msg.XForwardedFor { // the origin sees the client's address there
+			p = req.Peer.Addr().AppendTo(append(p, ':'))
+		}
+		separator := byte(':')
+		for _, f := range req.Header.All() {
+			if f.ID == id && (id != msg.Other || msg.EqualFold(f.Name, name)) {
+				p, separator = appendValue(append(p, separator), id, f.Value), ','
+			}
+		}
+		p = append(p, '\n')
+	}
+	return p
+}
+
+func appendValue(p []byte, id msg.FieldID, value []byte) []byte {
+	switch {
+	case opaque.Has(id):
+		return append(p, value...)
+	case id == msg.AcceptEncoding, id == msg.AcceptLanguage:
+		for _, c := range value {
+			if c != ' ' && c != '\t' {
+				p = append(p, msg.Lower(c))
+			}
+		}
+		return p
+	}
+	start := len(p)
+	for element, rest := msg.NextElement(value); element != nil; element, rest = msg.NextElement(rest) {
+		if len(p) > start {
+			p = append(p, ',')
+		}
+		p = append(p, element...)
+	}
+	return p
+}

@@ -1,0 +1,199 @@
+package cache
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"edgego/internal/clock"
+	"edgego/internal/conditional"
+	"edgego/internal/freshness"
+	"edgego/internal/msg"
+	"edgego/internal/store"
+)
+
+var capability = []byte(freshness.SurrogateName + `="Surrogate/1.0"`)
+
+// fetched is what a fill's fetch means for the request that led it. With none
+// of the first four set, the response is in the fill.
+type fetched struct {
+	staleServes bool          // the origin failed, and the stale copy may stand in
+	err         error         // the origin failed
+	confirmed   meta          // the new head of the stale copy
+	unstored    *msg.Response // for this request alone, which must release it
+
+	cookies msg.Header // of a 304
+	status  int        // of a response that the stale copy replaces
+	reason  msg.CacheReason
+}
+
+// fetch asks the origin on behalf of req, up to the response's head and whatever
+// of its body is at hand. The rest arrives on the fill's own goroutine.
+func (f *fill) fetch(req *msg.Request, stale *store.Object, verbatim bool) (got fetched) {
+	defer func() {
+		if f.awaitsHead() { // only after a panic
+			f.endHead(failed, msg.AsError(errors.New("the fetch was cut short")))
+		}
+	}()
+	validating := f.prepare(req, stale, verbatim)
+	x := freshness.Exchange{Credentials: freshness.CredentialsOf(req), Sent: clock.Now().Wall()}
+	resp, err := msg.Try(f.stage.next, f.request)
+	f.origin, x.Received = f.request.Origin, clock.Now().Wall()
+	switch {
+	case err != nil, isOriginFailure(resp.Status):
+		if f.fail(req, stale, resp, err, &got) {
+			return got
+		}
+	case validating && resp.Status == http.StatusNotModified:
+		defer resp.Body.Release()
+		f.stage.failing.clear(f.id)
+		return f.confirm(req, stale, resp, x)
+	default:
+		f.stage.failing.clear(f.id)
+	}
+	if got.reason = f.begin(req, resp, x); got.reason != msg.NoReason {
+		got.unstored = resp
+		f.decline(resp.Status, stale, x.Credentials)
+	}
+	return got
+}
+
+// prepare makes the origin's request, and reports whether it has stale's validators.
+func (f *fill) prepare(req *msg.Request, stale *store.Object, verbatim bool) (validating bool) {
+	out := requests.Get().(*msg.Request)
+	f.request = out
+	out.Method, out.Authority, out.Target, out.DotSegments = req.Method, req.Authority, req.Target, req.DotSegments
+	out.Version, out.Secure, out.Peer, out.TakesTrailers = req.Version, req.Secure, req.Peer, req.TakesTrailers
+	out.Client, out.Cancel, out.Worker, out.Shard, out.Start = req.Client, &f.cancel, req.Worker, req.Shard, req.Start
+	out.Header.Assign(&req.Header)
+	out.Header.Set(msg.SurrogateCapability, capability)
+	if verbatim {
+		return false
+	}
+	out.Method = "GET"
+	if out.Header.Del(conditional.Fields); stale == nil {
+		return false
+	}
+	stored := &meta(stale.Meta).response().Header
+	if stored.Has(msg.ETag) {
+		out.Header.Add(msg.IfNoneMatch, stored.Get(msg.ETag))
+	}
+	if stored.Has(msg.LastModified) {
+		out.Header.Add(msg.IfModifiedSince, stored.Get(msg.LastModified))
+	}
+	return stored.HasAny(freshness.Validators)
+}
+
+// isOriginFailure is the list of RFC 5861.
+func isOriginFailure(status int) bool {
+	return status == 500 || status == 502 || status == 503 || status == 504
+}
+
+// fail handles an error, or an error response, and reports whether that ends the fetch.
+func (f *fill) fail(req *msg.Request, stale *store.Object, resp *msg.Response, err error, got *fetched) bool {
+	if errors.Is(err, msg.ErrClientGone) { // also if a 1xx could not be passed on
+		got.err = err
+		f.endHead(superseded, nil)
+		return true
+	}
+	if now := clock.Now().UnixNano(); stale != nil && stale.Stored() {
+		policy := meta(stale.Meta).policy()
+		got.staleServes = policy.ServesOnError(now) || req.Client == nil && policy.ServesWhileRevalidating(now)
+	}
+	if got.err = err; got.staleServes {
+		if err == nil {
+			got.status = resp.Status
+			err = &msg.Error{Status: resp.Status, Fault: msg.OriginFault, Err: fmt.Errorf("it answered %d", resp.Status)}
+			resp.Body.Release()
+		}
+		got.reason = msg.ReasonOriginError
+		f.stage.failing.set(f.id, firstBackOff)
+		f.stage.report(f.request, msg.AsError(err))
+	}
+	if err != nil {
+		f.endHead(failed, err)
+	}
+	return err != nil
+}
+
+// confirm applies a 304 to the stale copy.
+func (f *fill) confirm(req *msg.Request, stale *store.Object, notModified *msg.Response, x freshness.Exchange) (got fetched) {
+	if notModified.Header.Has(msg.SetCookie) {
+		got.cookies = notModified.Header.Clone()
+		got.cookies.Del(^msg.Fields(msg.SetCookie))
+	}
+	merged := meta(stale.Meta).response()
+	freshness.Update(&merged.Header, &notModified.Header)
+	policy, reason := freshness.Judge(merged, x, f.stage.options)
+	if got.confirmed, got.reason = newMeta(merged, policy, msg.Dates.Format(clock.Now())), reason; got.confirmed == nil {
+		got.confirmed, got.reason = bytes.Clone(stale.Meta), msg.ReasonTooLarge
+	}
+	if got.reason != msg.NoReason {
+		f.decline(merged.Status, stale, x.Credentials)
+		return got
+	}
+	if !bytes.Equal(variantOf(req, got.confirmed), stale.Variant) { // Vary has changed
+		f.stage.store.Remove(stale)
+	}
+	refreshed, err := f.stage.store.Refresh(stale, got.confirmed)
+	if err != nil {
+		f.endHead(superseded, nil)
+		return got
+	}
+	f.meta, f.variant, f.object, f.revalidated = got.confirmed, refreshed.Variant, refreshed, true
+	f.endHead(f.sharing(), nil)
+	f.endBody(nil)
+	return got
+}
+
+// decline ends a fill whose response is not stored.
+func (f *fill) decline(status int, stale *store.Object, credentials freshness.Credentials) {
+	switch {
+	case isOriginFailure(status):
+		f.endHead(failed, nil)
+		return
+	case status != http.StatusNotModified && status != http.StatusPartialContent && f.request.Method != "HEAD":
+		f.stage.uncacheable.set(f.id, uncacheableFor)
+	}
+	if stale != nil && credentials == 0 { // what one user is told says nothing about the others' copy
+		f.stage.store.Remove(stale)
+	}
+	f.endHead(unshared, nil)
+}
+
+// begin starts storing a response, or returns why not.
+func (f *fill) begin(req *msg.Request, resp *msg.Response, x freshness.Exchange) msg.CacheReason {
+	policy, reason := freshness.Judge(resp, x, f.stage.options)
+	if reason != msg.NoReason {
+		return reason
+	} else if f.request.Method == "HEAD" {
+		return msg.ReasonMethod
+	}
+	if f.length = resp.Body.Length; !msg.BodyAllowed("GET", resp.Status) {
+		f.length = 0
+	}
+	writer, err := f.stage.store.NewWriter(f.length)
+	if errors.Is(err, store.ErrNoRoom) {
+		return msg.ReasonNoRoom
+	} else if err != nil {
+		return msg.ReasonTooLarge
+	}
+	if f.meta = newMeta(resp, policy, msg.Dates.Format(clock.Now())); f.meta == nil {
+		writer.Release()
+		return msg.ReasonTooLarge
+	}
+	f.writer, f.variant = writer, bytes.Clone(variantOf(req, f.meta))
+	f.stage.uncacheable.clear(f.id)
+	f.receive(&resp.Body)
+	return msg.NoReason
+}
+
+// sharing says whether waiters may use the response. It was made while they
+// waited, so any lifetime will do.
+func (f *fill) sharing() headState {
+	if f.meta.policy().Lifetime == 0 {
+		return unshared
+	}
+	return shared
+}

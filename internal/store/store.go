@@ -1,0 +1,181 @@
+// Package store keeps cached objects in mapped memory, outside the Go heap.
+//
+// An object is an immutable record (key, metadata and a small body) in a slab,
+// an entry in a pointer-free index and, for a large body, an extent. One limit
+// covers them all, and the fills under way. Hits take no lock; changes take
+// Store.mu and then the lock of one index shard.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+)
+
+// Key names an object.
+type Key struct {
+	URL     []byte // a purge covers all objects with the same URL
+	Scope   uint64 // tells apart the sources of one URL
+	Variant []byte
+}
+
+// The reasons why an object is not stored.
+var (
+	ErrTooLarge = errors.New("the object is too large for the cache")
+	ErrNoRoom   = errors.New("the cache's memory is held by fills and readers")
+	ErrPurged   = errors.New("the object was purged while it was fetched")
+)
+
+// Sequence orders fills and purges.
+type Sequence uint64
+
+// Store is a memory cache.
+type Store struct {
+	seed maphash.Seed
+	index
+
+	// purges has, by URL hash, the sequence of the latest purge. URLs that share
+	// a slot only cost each other the fills under way at that moment.
+	purges   [1 << 14]atomic.Uint64
+	sequence atomic.Uint64
+
+	maxObject atomic.Int64
+
+	mu        sync.Mutex
+	limit     int64
+	used      int64
+	objects   int64
+	evictions int64
+	slabs     slabs
+	extents   extents
+	policy    policy
+}
+
+// Stats describes a Store.
+type Stats struct {
+	Objects, Bytes, Limit, Evictions int64
+}
+
+// New returns an empty store of limit bytes, for bodies of up to maxObject.
+func New(limit, maxObject int64) (*Store, error) {
+	s := &Store{seed: maphash.MakeSeed(), limit: limit}
+	s.maxObject.Store(maxObject)
+	if err := errors.Join(s.index.init(limit), s.policy.init(limit), s.slabs.init(limit), s.extents.init()); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("map %d bytes of cache memory: %w", limit, err)
+	}
+	s.used = int64(len(s.bucketMemory) + len(s.policy.memory))
+	return s, nil
+}
+
+// Close unmaps the memory. Nothing may use the store or its objects afterwards.
+func (s *Store) Close() {
+	for _, memory := range [][]byte{s.entryMemory, s.bucketMemory, s.policy.memory, s.slabs.memory} {
+		unmap(memory)
+	}
+	s.extents.close()
+}
+
+// Stats returns the current figures.
+func (s *Store) Stats() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return Stats{s.objects, s.used, s.limit, s.evictions}
+}
+
+// Hash is a keyed hash that clients cannot predict.
+func (s *Store) Hash(p []byte) uint64 { return maphash.Bytes(s.seed, p) }
+
+// Now returns the sequence for a fill that begins.
+func (s *Store) Now() Sequence { return Sequence(s.sequence.Load()) }
+
+// PurgedSince reports whether a fill of url that began at since has lost to a purge.
+func (s *Store) PurgedSince(url []byte, since Sequence) bool {
+	return Sequence(s.purgeSlot(s.Hash(url)).Load()) > since
+}
+
+func (s *Store) purgeSlot(urlHash uint64) *atomic.Uint64 {
+	return &s.purges[urlHash>>32%uint64(len(s.purges))]
+}
+
+// Purge removes every object of url, and keeps fills under way from storing it.
+func (s *Store) Purge(url []byte) {
+	hash := s.Hash(url)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.purgeSlot(hash).Store(s.sequence.Add(1))
+	for id, e := range s.chain(hash) {
+		if e.urlHash.Load() == hash {
+			s.remove(id)
+		}
+	}
+}
+
+// Remove takes o out of the store. Its holders can still read it.
+func (s *Store) Remove(o *Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if o.Stored() {
+		s.remove(o.id)
+	}
+}
+
+// remove unlinks an entry, and frees it unless it is being read.
+func (s *Store) remove(id entryID) {
+	s.objects--
+	s.policy.remove(s.entries, id)
+	if s.unlink(id) {
+		s.free(id)
+	}
+}
+
+func (s *Store) free(id entryID) {
+	e := &s.entries[id]
+	if header := s.slabs.header(e.slot); header.extent != noExtent {
+		s.dropExtent(header.extent)
+	}
+	s.used -= s.slabs.free(e.slot)
+	s.freeEntry(id)
+}
+
+// charge counts n more bytes against the limit, evicting to make room.
+func (s *Store) charge(n int64) bool {
+	for s.used+n > s.limit {
+		if !s.reclaim() {
+			return false
+		}
+	}
+	s.used += n
+	return true
+}
+
+// reclaim takes one step towards free memory. Evicting frees slots of one size
+// only, so once many lie unused they are gathered into whole slabs instead.
+func (s *Store) reclaim() bool {
+	return s.slabs.idleBytes > s.limit/32 && s.compact() || s.evict() || s.compact()
+}
+
+func (s *Store) evict() bool {
+	id := s.policy.victim(s.entries, s.limit)
+	if id == noEntry {
+		return false
+	}
+	s.evictions++
+	s.remove(id)
+	return true
+}
+
+// compact moves the records of a sparse slab to others, and reports whether
+// that freed it. A record that is being read stays where it is.
+func (s *Store) compact() bool {
+	released := s.slabs.evacuate(func(id entryID, move func() slot) {
+		s.whileUnread(id, func(e *entry) { e.slot = move() })
+	})
+	s.used -= released
+	return released > 0
+}
+
+// SetMaxObject changes the size of the largest body that new fills may store.
+func (s *Store) SetMaxObject(size int64) { s.maxObject.Store(size) }

@@ -1,0 +1,112 @@
+package store
+
+import "edgego/internal/buf"
+
+// extentFrom is the body size from which lending pages to the kernel beats copying.
+const extentFrom = 32 << 10
+
+// Writer takes in a body, and counts against the store's limit while it does.
+// It is not safe for concurrent use.
+type Writer struct {
+	store  *Store
+	size   int64
+	room   int64    // what has been charged for, to the extent if there is one
+	small  *buf.Buf // the body, until it needs an extent
+	extent extentID
+	span   int64 // the address space of the extent
+}
+
+// NewWriter returns a writer for a body of this length, or of unknown length if negative.
+func (s *Store) NewWriter(length int64) (*Writer, error) {
+	w := &Writer{store: s, extent: noExtent}
+	if err := w.grow(length, length); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Bytes returns the body so far. It is valid until the next Write or Release.
+func (w *Writer) Bytes() []byte {
+	if w.extent != noExtent {
+		return w.store.extents.bytes(w.extent, w.size)
+	} else if w.small != nil {
+		return w.small.B
+	}
+	return nil
+}
+
+// Write adds all of p, or on error nothing.
+func (w *Writer) Write(p []byte) error {
+	end := w.size + int64(len(p))
+	if err := w.grow(end, 4*end); err != nil { // address space is free, and moving is not
+		return err
+	}
+	if w.extent == noExtent {
+		w.small = buf.Append(w.small, p)
+	} else if w.store.extents.write(w.extent, w.size, p) != nil {
+		return ErrNoRoom
+	}
+	w.size = end
+	return nil
+}
+
+// grow makes room for a body of size bytes. If that takes a new extent, it has
+// the given span.
+func (w *Writer) grow(size, span int64) error {
+	s := w.store
+	room := roundToPages(size)
+	switch {
+	case size > s.maxObject.Load():
+		return ErrTooLarge
+	case size <= w.room:
+		return nil
+	case room >= extentFrom && room > w.span:
+		return w.move(room, span)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.charge(room - w.room) {
+		return ErrNoRoom
+	}
+	if w.room = room; w.extent != noExtent {
+		s.extents.setCharge(w.extent, room)
+	}
+	return nil
+}
+
+// move copies the body to a new extent.
+func (w *Writer) move(room, span int64) error {
+	next := Writer{store: w.store, size: w.size, room: room}
+	if next.extent, next.span = w.store.newExtent(room, span); next.extent == noExtent {
+		return ErrNoRoom
+	}
+	if w.store.extents.write(next.extent, 0, w.Bytes()) != nil {
+		next.Release()
+		return ErrNoRoom
+	}
+	w.Release()
+	*w = next
+	return nil
+}
+
+// Commit stores the body, unless its URL has been purged since the fill began.
+// The writer can still be read afterwards, and must still be released.
+func (w *Writer) Commit(key Key, meta []byte, since Sequence) (*Object, error) {
+	return w.store.insert(key, meta, w.Bytes(), w.extent, func() bool { return !w.store.PurgedSince(key.URL, since) })
+}
+
+// Release gives up the writer's memory.
+func (w *Writer) Release() {
+	if w.small != nil {
+		w.small.Release()
+	}
+	s := w.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if w.extent != noExtent {
+		s.dropExtent(w.extent)
+	} else {
+		s.used -= w.room
+	}
+	*w = Writer{}
+}
