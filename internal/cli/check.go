@@ -1,0 +1,27 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func checkCommand() *cobra.Command {
+	var file configFlag
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Validate a configuration",
+		Long: `Validate a configuration, and report every mistake as file:line:column: cause.
+It opens no port and contacts no origin.`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := file.load()
+			if err != nil {
+				return err
+			}
+			routes := 0
+			for _, site := range cfg.Sites {
+				routes += len(site.Routes)
+			}
+			cmd.Printf("%s is valid: %s, %s\n", cfg.File, count(len(cfg.Sites), "site"), count(routes, "route"))
+			return nil
+		},
+	}
+	file.register(cmd)
+	return cmd
+}

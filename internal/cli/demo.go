@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"edgego/internal/config"
+	"edgego/internal/demo"
+	"edgego/internal/server"
+)
+
+func demoCommand() *cobra.Command {
+	var o oneLine
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Run on a built-in origin, and print what to try",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			origin, err := demo.Start()
+			if err != nil {
+				return err
+			}
+			defer origin.Close()
+			cfg, err := o.configure(origin.URL())
+			if err != nil {
+				return err
+			}
+			return serve(func() (*server.Server, error) {
+				srv, err := o.start(cfg)
+				if err == nil {
+					printTour(cmd, srv)
+				}
+				return srv, err
+			})
+		},
+	}
+	o.register(cmd)
+	return cmd
+}
+
+func printTour(cmd *cobra.Command, srv *server.Server) {
+	base := "http://" + config.Dialable(srv.Addrs()[0])
+	cmd.Printf("\nedgego is caching a built-in origin. Open %s/ in a browser, or try these:\n\n", base)
+	for _, stop := range demo.Tour() {
+		cmd.Printf("  # %s\n  curl -i %s%s\n\n", stop.About, base, stop.Path)
+	}
+	if addr := srv.AdminAddr(); addr != "" {
+		cmd.Printf("  # What runs, with its hits and misses.\n  edgego status --admin %s\n\n", config.Dialable(addr))
+	}
+	cmd.Println("Each response says what the cache did in Cache-Status. Press Ctrl-C to stop.")
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"edgego/internal/config"
+	"edgego/internal/server"
+)
+
+func runCommand() *cobra.Command {
+	var file configFlag
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run a configuration",
+		Long: `Run a configuration, in the foreground.
+
+HUP reloads it and USR1 reopens the access log. TERM, INT and QUIT stop the
+server once the requests under way have finished; a second one stops it at once.`,
+		RunE: func(*cobra.Command, []string) error {
+			cfg, err := file.load()
+			if err != nil {
+				return err
+			}
+			return serve(func() (*server.Server, error) {
+				return server.Start(server.Options{
+					Config:  cfg,
+					Reload:  func() (*config.Config, error) { return config.Load(cfg.File) },
+					Version: buildVersion(),
+				})
+			})
+		},
+	}
+	file.register(cmd)
+	return cmd
+}

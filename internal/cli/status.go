@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"edgego/internal/admin"
+	"edgego/internal/config"
+)
+
+func statusCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:   "status",
+		Short: "Show what the running server is doing",
+	}, (*admin.Client).Status, func(s admin.Status) string { return formatStatus(s, time.Now()) })
+}
+
+func formatStatus(s admin.Status, now time.Time) string {
+	var b strings.Builder
+	row := func(name, format string, args ...any) {
+		fmt.Fprintf(&b, "%-12s %s\n", name, fmt.Sprintf(format, args...))
+	}
+	state := "running"
+	if s.Draining {
+		state = "draining"
+	}
+	engine := s.Engine
+	if s.Loops > 0 {
+		engine += ", " + count(s.Loops, "loop")
+	}
+	if s.EngineReason != "" {
+		engine += " (" + s.EngineReason + ")"
+	}
+	ratio := ""
+	if lookups := s.Cache.Hits + s.Cache.Misses; lookups > 0 {
+		ratio = fmt.Sprintf(" (%.1f%%)", 100*float64(s.Cache.Hits)/float64(lookups))
+	}
+
+	row("edgego", "%s, pid %d, %s, up %s", s.Version, s.PID, state, now.Sub(s.Started).Round(time.Second))
+	row("config", "%s, generation %d: %s, %s",
+		cmp.Or(s.ConfigFile, "the command line"), s.Generation, count(s.Sites, "site"), count(s.Routes, "route"))
+	row("engine", "%s", engine)
+	row("listeners", "%s", strings.Join(s.Listeners, ", "))
+	row("connections", "%d", s.Connections)
+	row("requests", "%d", s.Requests)
+	row("cache", "%s, %s of %s", count(s.Cache.Objects, "object"), config.Size(s.Cache.Bytes), config.Size(s.Cache.Limit))
+	row("hits", "%d%s", s.Cache.Hits, ratio)
+	row("misses", "%d", s.Cache.Misses)
+	return b.String()
+}

@@ -1,0 +1,165 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+
+	"edgego/internal/config"
+	"edgego/internal/front/h1"
+	"edgego/internal/netio"
+	"edgego/internal/pipeline"
+	"edgego/internal/wire/http1"
+)
+
+// generation is one configuration, compiled. It does not change once current.
+type generation struct {
+	number    int
+	config    *config.Config
+	pipeline  *pipeline.Pipeline
+	listeners []*listener // in the order of the configuration
+
+	accessLog io.WriteCloser // opened for it, until commit hands it over
+}
+
+// Reload swaps in the configuration as it now stands. If that fails, nothing changes.
+func (s *Server) Reload() error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if err := s.reload(); err != nil {
+		s.log.Error("reload failed; the configuration is unchanged", "cause", err)
+		return err
+	}
+	s.log.Info("reloaded", "generation", s.current.Load().number, "listeners", s.Addrs())
+	return nil
+}
+
+func (s *Server) reload() error {
+	old := s.current.Load()
+	switch {
+	case s.draining.Load():
+		return errDraining
+	case old == nil:
+		return errors.New("the server is still starting")
+	case s.options.Reload == nil:
+		return errors.New("this server has no configuration file to reload")
+	}
+	cfg, err := s.options.Reload()
+	if err != nil {
+		return err
+	}
+	if key := fixedSettingChanged(old.config, cfg); key != "" {
+		return fmt.Errorf("changing %s takes a restart", key)
+	}
+	next, err := s.prepare(cfg, old)
+	if err == nil && s.admin != nil {
+		if err = s.admin.Update(cfg.Admin); err != nil {
+			next.abandon()
+		}
+	}
+	if err != nil {
+		old.pipeline.Claim()
+		return err
+	}
+	return s.commit(next)
+}
+
+func fixedSettingChanged(old, next *config.Config) string {
+	switch {
+	case old.Engine != next.Engine:
+		return "engine"
+	case !reflect.DeepEqual(old.Pin, next.Pin):
+		return "pin"
+	case old.DataDir != next.DataDir:
+		return "data_dir"
+	case old.Admin.Off != next.Admin.Off, old.Admin.Listen != next.Admin.Listen:
+		return "admin.listen"
+	case old.Cache.Memory != next.Cache.Memory:
+		return "cache.memory"
+	}
+	return ""
+}
+
+// prepare does all that can fail, without touching what runs.
+func (s *Server) prepare(cfg *config.Config, old *generation) (_ *generation, err error) {
+	g := &generation{number: old.number + 1, config: cfg}
+	defer func() {
+		if err != nil {
+			g.abandon()
+		}
+	}()
+	if g.pipeline, err = pipeline.Build(cfg, s.shared); err != nil {
+		return nil, err
+	}
+	for _, site := range cfg.Sites {
+		for _, address := range site.Listen {
+			if g.listener(address) != nil {
+				continue
+			}
+			l := old.listener(address)
+			if l == nil {
+				if l, err = bind(address); err != nil {
+					return nil, err
+				}
+			}
+			g.listeners = append(g.listeners, l)
+		}
+	}
+	g.accessLog, err = openAccessLog(cfg.AccessLog)
+	return g, err
+}
+
+// abandon undoes prepare.
+func (g *generation) abandon() {
+	for _, l := range g.listeners {
+		l.unbindIfUnused()
+	}
+	if g.accessLog != nil {
+		_ = g.accessLog.Close()
+	}
+}
+
+// commit makes g current. Requests under way finish on the old generation.
+func (s *Server) commit(g *generation) (err error) {
+	s.store.SetMaxObject(int64(g.config.Cache.MaxObject))
+	s.shared.AccessLog.Redirect(g.accessLog)
+	old := s.current.Swap(g)
+	for _, l := range g.listeners {
+		err = errors.Join(err, l.serve(s.engine, g.settings(l.address)))
+	}
+	if old != nil {
+		for _, l := range old.listeners {
+			if g.listener(l.address) == nil {
+				l.retire()
+			}
+		}
+	}
+	g.pipeline.Claim()
+	return err
+}
+
+func (g *generation) settings(address string) *h1.Settings {
+	limits := g.config.Limits
+	return &h1.Settings{
+		Handler: g.pipeline.Handlers[address],
+		Limits: http1.Limits{
+			HeadSize: int(limits.HeadSize), HeadFields: limits.HeadFields, TargetSize: int(limits.TargetSize),
+		},
+		HeadTimeout: limits.HeadTimeout,
+		IdleTimeout: limits.IdleTimeout,
+		Patience:    netio.Patience{Stall: limits.StallTimeout, MinRate: int64(limits.MinRate)},
+	}
+}
+
+func (g *generation) listener(address string) *listener {
+	if i := slices.IndexFunc(g.listeners, func(l *listener) bool { return l.address == address }); i >= 0 {
+		return g.listeners[i]
+	}
+	return nil
+}
+
+func (g *generation) isIdle() bool {
+	return !slices.ContainsFunc(g.listeners, func(l *listener) bool { return l.front.Conns() > 0 })
+}

@@ -1,0 +1,155 @@
+// Package server wires the parts together, and runs them through reloads and a drain.
+package server
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"edgego/internal/admin"
+	"edgego/internal/config"
+	"edgego/internal/logring"
+	"edgego/internal/metrics"
+	"edgego/internal/msg"
+	"edgego/internal/netio"
+	"edgego/internal/pipeline"
+	"edgego/internal/stage/cache"
+	"edgego/internal/stage/observe"
+	"edgego/internal/store"
+	"edgego/internal/upstream"
+)
+
+// Options says what to run.
+type Options struct {
+	Config *config.Config
+	// Reload reads the configuration again. Without it a reload is refused.
+	Reload  func() (*config.Config, error)
+	Version string
+}
+
+// Server is a running edgego. Its listeners, store, origin connections and logs
+// outlive the generations of its configuration.
+type Server struct {
+	options  Options
+	started  time.Time
+	engine   *netio.Engine
+	store    *store.Store
+	shared   pipeline.Shared
+	log      *slog.Logger
+	errorLog *logring.Log
+	admin    *admin.Server
+
+	current  atomic.Pointer[generation]
+	draining atomic.Bool
+	changing sync.Mutex // held through a reload
+}
+
+// Start brings a configuration up. When it returns, every listener is accepting.
+func Start(o Options) (_ *Server, err error) {
+	cfg := o.Config
+	if cfg.Pin.CPUs != nil || cfg.Pin.NUMANode != nil {
+		if err := netio.Pin(cfg.Pin.CPUs, cfg.Pin.NUMANode); err != nil {
+			return nil, err
+		}
+	}
+	s := &Server{options: o, started: time.Now()}
+	if s.engine, err = netio.Open(cfg.Engine, 0); err != nil {
+		return nil, err
+	}
+	if s.store, err = store.New(int64(cfg.Cache.Memory), int64(cfg.Cache.MaxObject)); err != nil {
+		s.engine.Close()
+		return nil, err
+	}
+	s.startShared()
+
+	next, err := s.prepare(cfg, &generation{config: cfg})
+	if err == nil && !cfg.Admin.Off {
+		if s.admin, err = admin.Start(cfg.Admin, cfg.DataDir, s, s.shared.Metrics); err != nil {
+			next.abandon()
+		}
+	}
+	if err == nil {
+		err = s.commit(next)
+	}
+	if err != nil {
+		s.stop()
+		return nil, err
+	}
+	s.log.Info("edgego "+o.Version+" started", "engine", s.engine.Name(), "why", s.engine.Reason(), "loops", s.engine.Loops())
+	for _, address := range s.Addrs() {
+		s.log.Info("listening", "url", "http://"+address)
+	}
+	if s.admin != nil {
+		s.log.Info("admin API", "url", "http://"+s.admin.Addr())
+	}
+	return s, nil
+}
+
+func (s *Server) startShared() {
+	loops := s.engine.Loops()
+	s.errorLog = logring.New(keepOpen{os.Stderr}, 1, errorRing)
+	s.log = slog.New(slog.NewTextHandler(s.errorLog, nil))
+	var outcomes []string
+	for outcome := range msg.CacheOutcomes {
+		outcomes = append(outcomes, outcome.String())
+	}
+	s.shared = pipeline.Shared{
+		Cache:     cache.New(s.store, func(req *msg.Request, e *msg.Error) { observe.Report(s.log, req, e) }),
+		Upstreams: upstream.NewRegistry(s.engine),
+		Metrics:   metrics.NewRegistry(loops, outcomes),
+		AccessLog: logring.New(keepOpen{os.Stdout}, loops, accessRing),
+		Errors:    s.log,
+	}
+	s.registerMetrics()
+}
+
+var errDraining = errors.New("the server is draining")
+
+// Drain stops accepting, lets requests finish for at most limits.drain_timeout,
+// flushes the logs and stops.
+func (s *Server) Drain() {
+	s.changing.Lock()
+	first := s.draining.CompareAndSwap(false, true)
+	s.changing.Unlock()
+	if !first {
+		return
+	}
+	g := s.current.Load()
+	s.log.Info("draining", "connections", s.engine.Accepted())
+	for _, l := range g.listeners {
+		l.retire()
+	}
+	if !waitUntil(g.config.Limits.DrainTimeout, func() bool { return s.engine.Accepted() == 0 }) {
+		s.log.Warn("limits.drain_timeout has passed; closing what is left", "connections", s.engine.Accepted())
+	}
+	s.log.Info("stopped")
+	s.stop()
+}
+
+// stop ends everything. The store stays mapped: a request that was cut off may
+// still be reading it while it unwinds.
+func (s *Server) stop() {
+	const unwinding, flushing = 250 * time.Millisecond, 2 * time.Second
+	if s.admin != nil {
+		s.admin.Close()
+	}
+	s.shared.Upstreams.Close()
+	s.engine.Close()
+	if g := s.current.Load(); g != nil { // let the requests that were cut off be logged
+		waitUntil(unwinding, g.isIdle)
+	}
+	s.shared.AccessLog.Close(flushing)
+	s.errorLog.Close(flushing)
+}
+
+func waitUntil(limit time.Duration, done func() bool) bool {
+	for end := time.Now().Add(limit); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(end) {
+			return false
+		}
+	}
+	return true
+}

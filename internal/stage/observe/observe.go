@@ -1,0 +1,64 @@
+// Package observe is the first stage: it counts and logs every request when it ends.
+package observe
+
+import (
+	"log/slog"
+
+	"edgego/internal/buf"
+	"edgego/internal/logring"
+	"edgego/internal/metrics"
+	"edgego/internal/msg"
+)
+
+// Stage observes the requests that it passes to Next.
+type Stage struct {
+	Next      msg.Handler
+	Unrouted  *metrics.Route // counts the requests that reach no route
+	AccessLog *logring.Log   // nil if off
+	Combined  bool           // nginx's combined format instead of JSON
+	Errors    *slog.Logger
+}
+
+// Serve implements msg.Handler.
+func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
+	req.Route = s.Unrouted
+	req.OnFinish(s)
+	if req.Refusal != nil {
+		return nil, req.Refusal
+	}
+	return s.Next.Serve(req)
+}
+
+// Finish implements msg.Finisher.
+func (s *Stage) Finish(req *msg.Request, o msg.Outcome) {
+	req.Route.Count(req.Shard, metrics.Sample{
+		Status: o.Status, Outcome: int(req.Cache.Outcome), BodyBytes: o.BodyBytes,
+		Duration: o.End.Sub(req.Start), OriginFailed: o.Err != nil && o.Err.Fault == msg.OriginFault,
+	})
+	if o.Err != nil {
+		Report(s.Errors, req, o.Err)
+	}
+	if s.AccessLog == nil {
+		return
+	}
+	b := buf.Get(1)
+	if s.Combined {
+		s.AccessLog.Add(req.Shard, appendCombined(b.B, req, &o))
+	} else {
+		s.AccessLog.Add(req.Shard, appendJSON(b.B, req, &o))
+	}
+	b.Release()
+}
+
+// Report logs a failure with its cause, unless it is the client's fault.
+func Report(log *slog.Logger, req *msg.Request, e *msg.Error) {
+	if e.Fault == msg.ClientFault {
+		return
+	}
+	message := "request failed"
+	if e.Fault == msg.OriginFault {
+		message = "origin failed"
+	}
+	log.Error(message, "cause", e.Error(), "status", e.Status, "origin", req.Origin, "method", req.Method,
+		"host", string(req.Authority), "target", string(redact(req, req.Target)))
+}

@@ -1,0 +1,98 @@
+package observe
+
+import (
+	"bytes"
+	"net/url"
+	"strings"
+
+	"edgego/internal/msg"
+)
+
+const redacted = "REDACTED"
+
+// A query parameter is a secret if its name is one of secretNames or ends in one
+// of secretEndings, whatever its letter case and punctuation.
+var (
+	secretNames   = []string{"code", "sig", "sid", "pwd", "pass", "otp", "ticket", "hmac"}
+	secretEndings = []string{
+		"token", "key", "secret", "password", "passwd", "signature", "credential", "credentials",
+		"auth", "authorization", "jwt", "session", "sessionid", "sessid", "assertion",
+	}
+)
+
+// redact returns a target or URL without credentials. It copies only if there are any.
+func redact(req *msg.Request, target []byte) []byte {
+	if len(target) > 0 && target[0] != '/' {
+		target = withoutUserinfo(target)
+	}
+	start := bytes.IndexByte(target, '?') + 1
+	if start == 0 {
+		return target
+	}
+	var out []byte
+	copied := 0
+	for start < len(target) {
+		end, value := start, -1
+		for ; end < len(target) && target[end] != '&' && target[end] != ';' && target[end] != '?'; end++ {
+			if target[end] == '=' && value < 0 {
+				value = end + 1
+				if isSecret(target[start:end]) {
+					break
+				}
+				value = 0
+			}
+		}
+		if value > 0 {
+			if end = bytes.IndexByte(target[value:], '&') + value; end < value {
+				end = len(target)
+			}
+			if out == nil {
+				out = req.Buffer(len(target) + len(redacted))
+			}
+			out, copied = append(append(out, target[copied:value]...), redacted...), end
+		}
+		start = end + 1
+	}
+	if out == nil {
+		return target
+	}
+	return append(out, target[copied:]...)
+}
+
+func withoutUserinfo(address []byte) []byte {
+	if bytes.IndexByte(address, '@') < 0 {
+		return address
+	}
+	scheme, rest, _ := bytes.Cut(address, []byte("://"))
+	authority, _, _ := bytes.Cut(rest, []byte("/"))
+	if at := bytes.LastIndexByte(authority, '@'); at >= 0 {
+		return bytes.Join([][]byte{scheme, rest[at:]}, []byte("://"+redacted))
+	}
+	return address
+}
+
+func isSecret(name []byte) bool {
+	if bytes.IndexByte(name, '%') >= 0 {
+		if decoded, err := url.QueryUnescape(string(name)); err == nil {
+			name = []byte(decoded)
+		}
+	}
+	var storage [32]byte
+	letters := storage[:0]
+	for _, c := range name[max(len(name)-len(storage), 0):] {
+		if c = msg.Lower(c); c >= 'a' && c <= 'z' {
+			letters = append(letters, c)
+		}
+	}
+	for _, secret := range secretNames {
+		if string(letters) == secret {
+			return true
+		}
+	}
+	for _, ending := range secretEndings {
+		if strings.HasSuffix(string(letters), ending) {
+			return true
+		}
+	}
+	return false
+}

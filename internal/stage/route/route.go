@@ -1,0 +1,139 @@
+// Package route is the stage that picks a request's site and route.
+package route
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+
+	"edgego/internal/metrics"
+	"edgego/internal/msg"
+)
+
+var (
+	errNoSite    = msg.Refuse(http.StatusMisdirectedRequest, "no site is configured for this host")
+	errNoRoute   = msg.Refuse(http.StatusNotFound, "no route matches this path")
+	errAmbiguous = msg.Refuse(http.StatusBadRequest, "dot segments, or repeated or encoded slashes, make the route ambiguous")
+)
+
+// Route is where matching requests go.
+type Route struct {
+	Handler msg.Handler
+	Metrics *metrics.Route
+}
+
+// Site is a set of routes.
+type Site struct {
+	exact    map[string]*Route
+	subtrees map[string]*Route // by their path without the final slash
+	root     *Route
+	longest  int // of the keys above
+}
+
+// Add adds a route. A path that ends in a slash matches its subtree and itself
+// without the slash; any other matches exactly.
+func (s *Site) Add(path string, r *Route) {
+	if s.exact == nil {
+		s.exact, s.subtrees = map[string]*Route{}, map[string]*Route{}
+	}
+	switch top, subtree := strings.CutSuffix(path, "/"); {
+	case top == "":
+		s.root = r
+	case subtree:
+		s.subtrees[top], s.longest = r, max(s.longest, len(top))
+	default:
+		s.exact[path], s.longest = r, max(s.longest, len(path))
+	}
+}
+
+// match returns the longest route for a decoded path.
+func (s *Site) match(path []byte) *Route {
+	if len(path) > s.longest {
+		path = path[:max(bytes.LastIndexByte(path[:s.longest+1], '/'), 0)]
+	} else if r := s.exact[string(path)]; r != nil {
+		return r
+	}
+	for ; len(path) > 0; path = path[:max(bytes.LastIndexByte(path, '/'), 0)] {
+		if r := s.subtrees[string(path)]; r != nil {
+			return r
+		}
+	}
+	return s.root
+}
+
+// Router is the stage for one listener.
+type Router struct {
+	hosts    map[string]*Site // a wildcard is under its suffix, from the dot on
+	fallback *Site
+}
+
+// Add adds a site for the given hosts, or with none for any host.
+func (r *Router) Add(hosts []string, s *Site) {
+	if len(hosts) == 0 {
+		r.fallback = s
+	} else if r.hosts == nil {
+		r.hosts = map[string]*Site{}
+	}
+	for _, host := range hosts {
+		r.hosts[strings.TrimPrefix(host, "*")] = s
+	}
+}
+
+func (r *Router) site(req *msg.Request) *Site {
+	const maxHostname = 253
+	if r.hosts == nil {
+		return r.fallback
+	}
+	for name := bytes.TrimSuffix(req.Hostname(), []byte(".")); len(name) > 0 && len(name) <= maxHostname; {
+		if s := r.hosts[string(name)]; s != nil {
+			return s
+		}
+		dot := bytes.IndexByte(name[1:], '.')
+		if dot < 0 {
+			break
+		}
+		name = name[1+dot:]
+	}
+	return r.fallback
+}
+
+// Serve implements msg.Handler.
+func (r *Router) Serve(req *msg.Request) (*msg.Response, error) {
+	site := r.site(req)
+	if site == nil {
+		return nil, errNoSite
+	}
+	if req.Target[0] == '*' { // OPTIONS about the server itself
+		return req.Respond(http.StatusOK), nil
+	}
+	route, err := site.choose(req)
+	if err != nil {
+		return nil, err
+	} else if route == nil {
+		return nil, errNoRoute
+	}
+	req.Route = route.Metrics
+	return route.Handler.Serve(req)
+}
+
+// choose returns the route that every reading of the path leads to. Origins
+// differ in how they read an odd path, so one that could reach two routes
+// might get round the guards of either.
+func (s *Site) choose(req *msg.Request) (*Route, error) {
+	path := req.Path()
+	odd, err := inspect(path)
+	if err != nil {
+		return nil, err
+	} else if odd == 0 {
+		return s.match(path), nil
+	}
+	req.DotSegments = odd&dotSegments != 0
+	scratch := req.Buffer(len(path) + 1)
+	route := s.match(read(scratch, path, 0))
+	for way := odd &^ escapes; way != 0; way = (way - 1) & odd &^ escapes {
+		if s.match(read(scratch, path, way)) != route {
+			return nil, errAmbiguous
+		}
+	}
+	return route, nil
+}
