@@ -67,7 +67,7 @@ func parseFlags() (options, error) {
 	listFlag(&o.contenders, "contenders")
 	listFlag(&o.cores, "cores")
 	flag.IntVar(&o.rounds, "rounds", 5, "rounds to take the median of")
-	flag.DurationVar(&o.duration, "duration", 750*time.Millisecond, "measured time per round")
+	flag.DurationVar(&o.duration, "duration", 600*time.Millisecond, "measured time per round")
 	flag.StringVar(&o.edgego, "edgego", "", "run this `binary` instead of building one")
 	flag.BoolVar(&o.p99, "p99", true, "also measure latency at a fixed rate")
 	flag.BoolVar(&o.hold, "hold", false, "keep one contender under one workload for -duration, for profiling")

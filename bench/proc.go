@@ -31,19 +31,28 @@ func familyOf(pid int) family {
 	return f
 }
 
-// cpuTime returns the user and kernel time of every thread, from the
-// processes' CPU clocks, which count nanoseconds.
-func (f family) cpuTime() (time.Duration, error) {
-	var total time.Duration
+// cpuTimes has the user and kernel time of all threads, by process.
+type cpuTimes map[int]time.Duration
+
+// cpuTimes reads the CPU clocks, which count nanoseconds, of the processes
+// that still run. nginx's cache loader, for one, ends after a minute.
+func (f family) cpuTimes() cpuTimes {
+	times := cpuTimes{}
 	for _, pid := range f {
 		var ts unix.Timespec
 		clock := ^int32(pid)<<3 | 2 // as clock_getcpuclockid(3) makes it
-		if err := unix.ClockGettime(clock, &ts); err != nil {
-			return 0, fmt.Errorf("process %d has gone: %w", pid, err)
+		if unix.ClockGettime(clock, &ts) == nil {
+			times[pid] = time.Duration(ts.Nano())
 		}
-		total += time.Duration(ts.Nano())
 	}
-	return total, nil
+	return times
+}
+
+func (t cpuTimes) since(earlier cpuTimes) (total time.Duration) {
+	for pid, used := range t {
+		total += used - earlier[pid]
+	}
+	return total
 }
 
 // memory returns the family's resident bytes. Shared memory counts once, and

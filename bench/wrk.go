@@ -91,36 +91,27 @@ func (k *wrk) rampUp(ctx context.Context, count int) error {
 }
 
 func (k *wrk) measure(ctx context.Context, server family, d time.Duration) (window, error) {
-	start := time.Now()
-	first, err := k.totals(server)
+	first, err := k.sent()
 	if err != nil {
 		return window{}, err
 	}
+	start, cpu := time.Now(), server.cpuTimes()
 	if err := sleep(ctx, d); err != nil {
 		return window{}, err
 	}
-	last, err := k.totals(server)
+	last, err := k.sent()
 	if err != nil {
 		return window{}, err
 	}
-	if last.requests == first.requests {
+	if last == first {
 		return window{}, errors.New("the server stalled")
 	}
 	return window{
-		requests: last.requests - first.requests,
+		requests: last - first,
 		elapsed:  time.Since(start),
-		cpu:      last.cpu - first.cpu,
+		cpu:      server.cpuTimes().since(cpu),
 		memory:   server.memory(),
 	}, nil
-}
-
-// totals returns the requests and CPU time since the start.
-func (k *wrk) totals(server family) (t window, err error) {
-	if t.requests, err = k.sent(); err != nil {
-		return t, err
-	}
-	t.cpu, err = server.cpuTime()
-	return t, err
 }
 
 // sent returns the number of requests that all runs have sent.
