@@ -52,14 +52,18 @@ func (g *gate) sleep() {
 	must("sleep", g.raw.Read(g.step))
 }
 
-// toggle arms the gate before the wait and disarms it afterwards.
+// toggle arms the gate for one event, and after the wait collects that event.
+// One left in the set would keep the next from making an edge for the netpoller.
 func (g *gate) toggle(set uintptr) (done bool) {
-	var events uint32
-	if g.armed = !g.armed; g.armed {
-		events = unix.EPOLLIN
+	if g.armed {
+		var event [1]unix.EpollEvent
+		n, _ := sysEpollWait(int(set), event[:], 0)
+		g.armed = n != 1
+		return !g.armed
 	}
-	must("epoll_ctl", epollControl(int(set), unix.EPOLL_CTL_MOD, g.poller, events, 0))
-	return !g.armed
+	g.armed = true
+	must("epoll_ctl", epollControl(int(set), unix.EPOLL_CTL_MOD, g.poller, unix.EPOLLIN|unix.EPOLLONESHOT, 0))
+	return false
 }
 
 func (g *gate) kick() {
