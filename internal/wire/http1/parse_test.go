@@ -119,6 +119,7 @@ var responses = map[string]string{
 	"GET HTTP/1.1 200 OK|A: b| folded||":                                 "",
 	"GET HTTP/1.1 99 Low||":                                              "",
 	"GET HTTP/1.1 2000 OK||":                                             "",
+	"GET HTTP/1.1\n\n":                                                   "",
 	"GET SSH-2.0-server|":                                                "",
 }
 

@@ -1,6 +1,7 @@
 package http1
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"strconv"
@@ -52,7 +53,9 @@ func parseStatusLine(p []byte, resp *msg.Response) (version msg.Version, end int
 	if version, err = parseVersion(p, errStatusLine); err != nil {
 		return 0, 0, err
 	}
-	if len(p) <= codeEnd {
+	if len(p) <= codeEnd && bytes.IndexByte(p, '\n') >= 0 {
+		return 0, 0, errStatusLine
+	} else if len(p) <= codeEnd {
 		return 0, 0, ErrIncomplete
 	}
 	status, ok := msg.ParseUint(p[versionSize+1 : codeEnd])
