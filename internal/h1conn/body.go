@@ -17,6 +17,7 @@ import (
 var ErrStopped = errors.New("the body is no longer wanted")
 
 // Blamer turns a failure to read a body into the error that its stream returns.
+// It may answer a timeout with nil, to have the body waited for once more.
 type Blamer interface{ Blame(error) error }
 
 // Body is the msg.Stream of a message that is being received.
@@ -132,7 +133,7 @@ func (b *Body) beginWait() clock.Time {
 func (b *Body) endWait(since clock.Time, n int, err error) {
 	switch {
 	case err == nil:
-		b.conn.progress.Add(1)
+		b.conn.noteReceived()
 		b.patience.Moved(n, clock.Now().Sub(since))
 	case b.stopped.Load() && errors.Is(err, os.ErrDeadlineExceeded):
 		b.err = ErrStopped

@@ -5,6 +5,7 @@ package h1conn
 import (
 	"io"
 	"sync/atomic"
+	"time"
 
 	"edgego/internal/buf"
 	"edgego/internal/netio"
@@ -26,11 +27,19 @@ type Conn struct {
 	head *buf.Buf // holds the current message's head; may be in
 	idle bool     // Raw's ReadIdle mode
 
-	progress atomic.Uint32
+	progress atomic.Uint32 // odd while a stream is being sent, and not waited for
 }
 
-// Progress changes whenever a streamed body moves. It is safe on any goroutine.
+// Progress marks how far streamed bodies have moved. It is safe on any goroutine.
 func (c *Conn) Progress() uint32 { return c.progress.Load() }
+
+// ActiveSince reports whether a streamed body has moved since the mark, or is
+// held up only by the peer. It is safe on any goroutine.
+func (c *Conn) ActiveSince(mark uint32) bool { return mark%2 == 1 || c.Progress() != mark }
+
+func (c *Conn) toggleSending() { c.progress.Add(1) }
+
+func (c *Conn) noteReceived() { c.progress.Add(2) }
 
 // Buffered returns the input that has been read but not consumed.
 func (c *Conn) Buffered() []byte {
@@ -131,6 +140,7 @@ func (c *Conn) CloseWrite() error {
 		if err := layer.CloseWrite(); err != nil {
 			return err
 		}
+		_ = c.Raw.SetWriteDeadline(time.Time{}) // crypto/tls leaves an expired one, and the queue must still drain
 	}
 	return c.Raw.CloseWrite()
 }

@@ -76,18 +76,19 @@ func (c *Conn) WriteBody(body *msg.Body, chunked bool) (int64, error) {
 
 // WriteStream sends all of s, flushing whenever it would wait.
 func (c *Conn) WriteStream(s msg.Stream, length int64, chunked bool) (sent int64, err error) {
+	c.toggleSending()
+	defer c.toggleSending()
 	source, _ := s.(*Body)
 	for err == nil {
 		var n int64
 		if s.Ready() {
-			n, err = c.copyNext(s, length-sent, chunked)
+			n, err = c.copyNext(s, true, length-sent, chunked)
 		} else if err = c.Flush(); err == nil && !chunked && source.canSpliceTo(c) {
 			n, err = source.spliceTo(c)
 		} else if err == nil {
-			n, err = c.copyNext(s, length-sent, chunked)
+			n, err = c.copyNext(s, false, length-sent, chunked)
 		}
 		sent += n
-		c.progress.Add(1)
 	}
 	switch {
 	case err != io.EOF: //nolint:errorlint // a wrapped EOF is a failure
@@ -102,9 +103,18 @@ func (c *Conn) WriteStream(s msg.Stream, length int64, chunked bool) (sent int64
 	return sent, c.Flush()
 }
 
+// next returns a piece of s. Waiting for it does not count as sending.
+func (c *Conn) next(s msg.Stream, ready bool) ([]byte, error) {
+	if !ready {
+		c.toggleSending()
+		defer c.toggleSending()
+	}
+	return s.Next()
+}
+
 // copyNext sends one piece of s. The room is negative if the length is unknown.
-func (c *Conn) copyNext(s msg.Stream, room int64, chunked bool) (int64, error) {
-	data, err := s.Next()
+func (c *Conn) copyNext(s msg.Stream, ready bool, room int64, chunked bool) (int64, error) {
+	data, err := c.next(s, ready)
 	switch {
 	case err != nil || len(data) == 0:
 		return 0, err
@@ -139,7 +149,9 @@ func (b *Body) canSpliceTo(dst *Conn) bool {
 func (b *Body) spliceTo(dst *Conn) (int64, error) {
 	b.conn.setIdle(false)
 	since := b.beginWait()
+	dst.toggleSending()
 	n, err := dst.Raw.Splice(b.conn.Raw, b.remaining)
+	dst.toggleSending()
 	b.endWait(since, int(n), err) // before draining: that wait is not the source's fault
 	b.remaining -= n
 	b.advance()

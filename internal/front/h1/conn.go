@@ -126,10 +126,11 @@ func (c *conn) close() {
 }
 
 // Hangup cancels the connection's requests once no body has moved for hangupGrace.
+// A client that is slow to read is spared: had it left, sending would fail.
 func (c *conn) Hangup() {
 	before := c.Progress()
 	c.hangup.Store(time.AfterFunc(hangupGrace, func() {
-		if c.Progress() != before {
+		if c.ActiveSince(before) {
 			c.Hangup()
 		} else if !c.tunneling.Load() {
 			c.cancel.Fire()
