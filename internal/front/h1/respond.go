@@ -25,7 +25,7 @@ func (x *exchange) respond(resp *msg.Response, failure *msg.Error) (outcome msg.
 	switch {
 	case resp.Body.Tunnel != nil:
 		then = closeNow
-	case closeEndsBody || !x.mayPersist(resp.Status):
+	case closeEndsBody || !x.mayPersist(resp.Status, failure):
 		persistence, then = http1.SayClose, closeNow
 		// Only a client that announced its last request is known to be silent.
 		if req.Refusal != nil || x.head.KeepAlive || !x.bodyIsRead() || !x.streamed && len(x.conn.Buffered()) > 0 {
@@ -48,8 +48,12 @@ func (x *exchange) respond(resp *msg.Response, failure *msg.Error) (outcome msg.
 }
 
 // mayPersist reports whether another request can follow on the connection.
-func (x *exchange) mayPersist(status int) bool {
+func (x *exchange) mayPersist(status int, failure *msg.Error) bool {
 	if !x.head.KeepAlive || x.req.Refusal != nil || x.conn.server.draining.Load() {
+		return false
+	}
+	// A stage found the request malformed, or meant for another server.
+	if failure != nil && (status == http.StatusBadRequest || status == http.StatusMisdirectedRequest) {
 		return false
 	}
 	// An upload goes on beside a successful response, unless it was never invited.
