@@ -125,7 +125,7 @@ func (c *conn) accept(req *msg.Request, head http1.Head) error {
 		c.Raw.SetWritePatience(netio.Patience{Stall: tunnelStall})
 		resp.Body.Tunnel, head.Length = c, msg.UnknownLength
 	}
-	if resp.Body.Tunnel != nil || resp.IsEventStream() || c.upload.running() {
+	if resp.Body.Tunnel != nil || resp.IsEventStream() {
 		patience.Stall = 0 // silence is no sign of trouble here
 	}
 	c.body.Start(&c.Conn, head, patience, c)
@@ -211,6 +211,8 @@ func (c *conn) Blame(err error) error {
 		return originError(garbled(err))
 	case known:
 		return failure
+	case errors.Is(err, os.ErrDeadlineExceeded) && c.accepted && c.upload != nil && !c.originDue().Expired():
+		return nil // the rest of the response may depend on the upload
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		err = fmt.Errorf("nothing came for %v (response_timeout): %w", c.server.responseTimeout, err)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF) && c.answered:

@@ -78,21 +78,25 @@ func (u *upload) nextCheck(due clock.Time) clock.Time {
 	return due
 }
 
-// checkUpload decides how much longer to wait for a response. The origin's time
-// starts when it has the whole request.
+// checkUpload decides how much longer to wait for a response.
 func (c *conn) checkUpload(req *msg.Request, due clock.Time) (clock.Time, error) {
-	u := c.upload
-	if u.inviteDue.Expired() {
+	if c.upload.inviteDue.Expired() {
 		return due, c.inform(req, http.StatusContinue, nil)
 	}
-	from := clock.Time(u.ended.Load())
-	if from == 0 {
-		from = clock.Now()
-	}
-	if due = from.Add(c.server.responseTimeout); due.Expired() {
+	if due = c.originDue(); due.Expired() {
 		return 0, os.ErrDeadlineExceeded
 	}
 	return due, nil
+}
+
+// originDue is the earliest that an origin which takes an upload can be called
+// silent. Its time starts when it has the whole request.
+func (c *conn) originDue() clock.Time {
+	from := clock.Time(c.upload.ended.Load())
+	if from == 0 {
+		from = clock.Now()
+	}
+	return from.Add(c.server.responseTimeout)
 }
 
 // endUpload waits for the upload, and reports whether all of it was sent. An
