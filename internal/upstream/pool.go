@@ -43,7 +43,9 @@ func (s *server) roundTrip(req *msg.Request, authority, target []byte) (*msg.Res
 	for isRetry := false; ; isRetry = true {
 		c, failure := s.acquire(req, isRetry)
 		if failure != nil {
-			failure.Unsent = !isRetry && failure.Fault != msg.ClientFault
+			if !isRetry && failure.Fault != msg.ClientFault { // a client's error is a shared value
+				failure.Unsent = true
+			}
 			return nil, failure
 		}
 		resp, err := c.exchange(req, authority, target)
