@@ -34,6 +34,9 @@ func openAccessLog(cfg config.AccessLog) (io.WriteCloser, error) {
 func (s *Server) ReopenLogs() {
 	s.changing.Lock()
 	defer s.changing.Unlock()
+	if s.stopped {
+		return
+	}
 	file, err := openAccessLog(s.current.Load().config.AccessLog)
 	if err != nil {
 		s.log.Error("the access log stays in its old file", "cause", err)

@@ -45,6 +45,7 @@ type Server struct {
 	current  atomic.Pointer[generation]
 	draining atomic.Bool
 	changing sync.Mutex // held through a reload
+	stopped  bool       // under changing: the logs take no new files
 }
 
 // Start brings a configuration up. When it returns, every listener is accepting.
@@ -129,10 +130,13 @@ func (s *Server) Drain() {
 	s.stop()
 }
 
-// stop ends everything. The store stays mapped: a request that was cut off may
-// still be reading it while it unwinds.
+// stop ends everything. A store that has served stays mapped: a request that was
+// cut off may still be reading it while it unwinds.
 func (s *Server) stop() {
 	const unwinding, flushing = 250 * time.Millisecond, 2 * time.Second
+	s.changing.Lock()
+	s.stopped = true
+	s.changing.Unlock()
 	if s.admin != nil {
 		s.admin.Close()
 	}
@@ -140,6 +144,8 @@ func (s *Server) stop() {
 	s.engine.Close()
 	if g := s.current.Load(); g != nil { // let the requests that were cut off be logged
 		waitUntil(unwinding, g.isIdle)
+	} else {
+		s.store.Close()
 	}
 	s.shared.AccessLog.Close(flushing)
 	s.errorLog.Close(flushing)
