@@ -2,7 +2,6 @@ package netio
 
 import (
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,9 +25,11 @@ func newEpoll(l *loop) (poller, error) {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
 	p := &epoll{loop: l, set: set, collected: make([]unix.EpollEvent, 0, 256)}
-	if err := p.control(unix.EPOLL_CTL_ADD, l.gate.bell, unix.EPOLLIN, 0); err != nil {
-		p.close()
-		return nil, err
+	for _, fd := range [...]int{l.gate.bell, l.gate.alarm} {
+		if err := p.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN, 0); err != nil {
+			p.close()
+			return nil, err
+		}
 	}
 	return p, nil
 }
@@ -64,9 +65,9 @@ func (p *epoll) update(c *sock) {
 
 func (p *epoll) submit() {}
 
-func (p *epoll) collect(timeout time.Duration) {
+func (p *epoll) collect(wait bool) {
 	events := p.collected[:cap(p.collected)]
-	n, errno := sysEpollWait(p.set, events, int(timeout.Milliseconds()))
+	n, errno := sysEpollWait(p.set, events, wait)
 	if errno == unix.EINTR {
 		n = 0
 	} else if errno != 0 {

@@ -2,10 +2,13 @@ package netio
 
 import (
 	"encoding/binary"
+	"fmt"
 	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"edgego/internal/clock"
 )
 
 // gate lets a loop sleep in Go's netpoller, and others wake it.
@@ -14,7 +17,11 @@ import (
 // busy loop would wake an idle thread. So it sits in a second epoll set, and is
 // armed there only during sleep.
 type gate struct {
-	bell   int // an eventfd, which the poller watches by its edges
+	// The poller watches these two by their edges.
+	bell     int // an eventfd
+	alarm    int // a timerfd
+	alarmDue clock.Time
+
 	poller int
 	file   *os.File
 	raw    syscall.RawConn
@@ -28,14 +35,17 @@ func newGate() (*gate, error) {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
 	_ = unix.SetNonblock(set, true) // makes os.NewFile use the netpoller
-	g := &gate{file: os.NewFile(uintptr(set), "gate"), bell: -1}
+	g := &gate{file: os.NewFile(uintptr(set), "gate"), bell: -1, alarm: -1}
 	g.step = g.toggle
 	if g.raw, err = g.file.SyscallConn(); err == nil {
 		g.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	}
+	if err == nil {
+		g.alarm, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
+	}
 	if err != nil {
 		g.close()
-		return nil, os.NewSyscallError("eventfd", err)
+		return nil, fmt.Errorf("create a loop's descriptors: %w", err)
 	}
 	return g, nil
 }
@@ -57,13 +67,22 @@ func (g *gate) sleep() {
 func (g *gate) toggle(set uintptr) (done bool) {
 	if g.armed {
 		var event [1]unix.EpollEvent
-		n, _ := sysEpollWait(int(set), event[:], 0)
+		n, _ := sysEpollWait(int(set), event[:], false)
 		g.armed = n != 1
 		return !g.armed
 	}
 	g.armed = true
 	must("epoll_ctl", epollControl(int(set), unix.EPOLL_CTL_MOD, g.poller, unix.EPOLLIN|unix.EPOLLONESHOT, 0))
 	return false
+}
+
+// ringAt ends any wait of the poller at due. A timeout on each wait would
+// instead reprogram the hardware timer twice, which costs microseconds in a VM.
+func (g *gate) ringAt(due, now clock.Time) {
+	if g.alarmDue != due {
+		g.alarmDue = due
+		must("timerfd_settime", unix.TimerfdSettime(g.alarm, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(due.Sub(now)))}, nil))
+	}
 }
 
 func (g *gate) kick() {
@@ -75,6 +94,7 @@ func (g *gate) kick() {
 func (g *gate) close() {
 	_ = g.file.Close()
 	_ = unix.Close(g.bell)
+	_ = unix.Close(g.alarm)
 }
 
 // must stops the process on a failure that would leave a loop deaf.

@@ -9,9 +9,6 @@ import (
 )
 
 const (
-	// nap is the longest that a loop waits in the kernel while it keeps its
-	// thread, and how often it lets Go's scheduler and netpoller run.
-	nap = time.Millisecond
 	// hogLimit is how long a task may hold a loop before the watchdog steps in.
 	hogLimit = 10 * time.Millisecond
 	// maxIdleTasks bounds the coroutines that a loop keeps for their warm stacks.
@@ -29,8 +26,8 @@ type poller interface {
 	update(c *sock)
 	// submit hands over what update prepared.
 	submit()
-	// collect waits up to timeout for events.
-	collect(timeout time.Duration)
+	// collect gets events, and if told to waits for one, or for the gate's alarm.
+	collect(wait bool)
 	// dispatch applies the collected events to their sockets.
 	dispatch()
 	close()
@@ -49,8 +46,7 @@ type loop struct {
 	next       int
 	updating   []*sock
 	idleTasks  []*Task
-	lastBreath clock.Time
-	busy       bool // the last wait was short
+	rhythm     rhythm
 	wokeOthers bool // goroutines were made runnable and need the thread
 
 	spareTasks chan *Task // finished after losing their loop
@@ -75,7 +71,7 @@ type job struct {
 }
 
 func (l *loop) start() {
-	l.baton.run = l.run
+	l.baton.runner = l
 	l.spareTasks = make(chan *Task, maxIdleTasks)
 	l.stopped = make(chan struct{})
 	l.watchdog = time.AfterFunc(time.Hour, l.checkProgress)
@@ -86,10 +82,7 @@ func (l *loop) start() {
 func (l *loop) run() {
 	for {
 		for l.next < len(l.ready) {
-			j := l.ready[l.next]
-			l.ready[l.next] = job{}
-			l.next++
-			if !l.execute(j) {
+			if !l.execute(l.nextJob()) {
 				return
 			}
 		}
@@ -107,20 +100,30 @@ func (l *loop) execute(j job) bool {
 	t := j.task
 	if t == nil {
 		t = l.takeTask()
-		j.sock.unpark(t)
+		t.session = j.sock
 	}
 	finished, held := l.lend(t)
-	if !finished {
-		return held
-	}
-	t.home.park()
-	t.handler, t.home = nil, nil
-	if held && len(l.idleTasks) < maxIdleTasks {
+	if finished && held && len(l.idleTasks) < maxIdleTasks {
 		l.idleTasks = append(l.idleTasks, t)
-	} else {
+	} else if finished {
 		l.spare(t)
 	}
 	return held
+}
+
+// nextSession takes the next job if it starts a handler. A task that has just
+// finished one goes straight on to it, which saves two coroutine switches.
+func (l *loop) nextSession() session {
+	if l.next == len(l.ready) || l.ready[l.next].task != nil {
+		return nil
+	}
+	return l.nextJob().sock
+}
+
+func (l *loop) nextJob() (j job) {
+	j, l.ready[l.next] = l.ready[l.next], job{}
+	l.next++
+	return j
 }
 
 func (l *loop) takeTask() *Task {
@@ -179,30 +182,33 @@ func (l *loop) applyPosted() (stopping bool) {
 	return stopping
 }
 
-// wait gathers the next batch. A busy loop waits in the kernel directly, which
+// wait collects the next batch. A busy loop waits in the kernel directly, which
 // is far cheaper than a trip through Go's scheduler. It makes that trip when it
-// is idle, and often enough that other goroutines and net sockets are served.
+// is idle, and once a period, so that other goroutines and net sockets are served.
 func (l *loop) wait() {
 	l.mu.Lock()
 	hasWork := len(l.ready) > 0 || len(l.posted) > 0 || l.stopping && l.sockets.Load() == 0
 	l.asleep = !hasWork
 	l.mu.Unlock()
 
-	start := clock.Now()
-	timeout := nap
-	breathe := l.wokeOthers || start.Sub(l.lastBreath) >= nap || !l.busy && !hasWork
-	if breathe {
-		if hasWork {
+	now, r := clock.Now(), &l.rhythm
+	switch {
+	case r.advance(now), l.wokeOthers, !r.busy && !hasWork:
+		if l.wokeOthers = false; hasWork {
 			l.gate.kick()
 		}
 		l.gate.sleep()
-		l.wokeOthers, l.lastBreath = false, clock.Now()
-		l.busy = l.lastBreath.Sub(start) < nap
+		l.poller.collect(false)
+	case hasWork:
+		l.poller.collect(false)
+	case r.batch < r.fullBatch:
+		sysPause(gatherTime)
+		l.poller.collect(false)
+	default:
+		l.gate.ringAt(r.end, now)
+		l.poller.collect(true)
 	}
-	if breathe || hasWork {
-		timeout = 0
-	}
-	l.poller.collect(timeout)
+	r.batch = 0
 	l.mu.Lock()
 	l.asleep = false
 	l.mu.Unlock()

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -25,7 +24,6 @@ const (
 	setupCoopTaskrun = 1 << 8
 
 	enterGetEvents = 1 << 0
-	enterExtArg    = 1 << 3
 
 	sqeBufferSelect = 1 << 5
 	sqeSkipSuccess  = 1 << 6
@@ -96,9 +94,6 @@ type ring struct {
 	provided     *[ringBuffers]providedBuffer
 	providedTail uint16
 	buffers      []byte
-
-	timeout unix.Timespec
-	waitArg struct{ _, _, timeout uint64 }
 }
 
 func address[T any](p *T) uint64 { return uint64(uintptr(unsafe.Pointer(p))) }
@@ -112,7 +107,6 @@ func newRing() (*ring, error) {
 		return nil, os.NewSyscallError("io_uring_setup", errno)
 	}
 	r := &ring{fd: int(fd)}
-	r.waitArg.timeout = address(&r.timeout)
 	if err := r.mapMemory(&params); err != nil {
 		r.close()
 		return nil, err
@@ -186,7 +180,7 @@ func (r *ring) unsubmitted() uint32 { return r.prepared - atomic.LoadUint32(r.sq
 // slot returns the index that the next push will use, making room if needed.
 func (r *ring) slot() uint32 {
 	for r.unsubmitted() == ringEntries {
-		r.enter(0)
+		r.enter(false)
 	}
 	return r.prepared % ringEntries
 }
@@ -196,18 +190,17 @@ func (r *ring) push(e sqe) {
 	r.prepared++
 }
 
-// enter submits what was pushed, and waits up to timeout for a completion. It
-// keeps the thread from other goroutines, so the timeout must be short.
-func (r *ring) enter(timeout time.Duration) {
+// enter submits what was pushed, and may wait for a completion. It keeps the
+// thread from other goroutines, so one must be coming soon.
+func (r *ring) enter(wait bool) {
 	atomic.StoreUint32(r.sqTail, r.prepared)
 	var wanted uintptr
-	if timeout > 0 {
-		wanted, r.timeout = 1, unix.NsecToTimespec(int64(timeout))
+	if wait {
+		wanted = 1
 	}
-	_, _, errno := unix.RawSyscall6(unix.SYS_IO_URING_ENTER, uintptr(r.fd), uintptr(r.unsubmitted()), wanted,
-		enterGetEvents|enterExtArg, uintptr(unsafe.Pointer(&r.waitArg)), unsafe.Sizeof(r.waitArg))
+	_, _, errno := unix.RawSyscall6(unix.SYS_IO_URING_ENTER, uintptr(r.fd), uintptr(r.unsubmitted()), wanted, enterGetEvents, 0, 0)
 	switch errno {
-	case 0, unix.ETIME, unix.EINTR, unix.EBUSY, unix.EAGAIN:
+	case 0, unix.EINTR, unix.EBUSY, unix.EAGAIN:
 	default:
 		must("io_uring_enter", errno)
 	}

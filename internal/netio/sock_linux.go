@@ -33,6 +33,7 @@ type sock struct {
 	told      bool    // the handler knows that the peer hung up
 	reset     bool    // close with RST
 	hungUp    bool    // the peer sends no more
+	period    uint32  // of the loop, in which it last had a job
 	sleepers  int     // goroutines waiting on changed
 
 	input
@@ -69,10 +70,12 @@ func (c *sock) settle() {
 		if !c.awaitsInput || c.hasInput() {
 			c.suspended = false
 			l.ready = append(l.ready, job{task: c.task})
+			l.rhythm.count(&c.period)
 		}
 	case c.parked && (c.woken || c.hasInput()):
 		c.parked, c.woken = false, false
 		l.ready = append(l.ready, job{sock: c})
+		l.rhythm.count(&c.period)
 	}
 	if c.sleepers > 0 {
 		l.wokeOthers = true
@@ -102,11 +105,13 @@ func (c *sock) notify() {
 	}
 }
 
-func (c *sock) unpark(t *Task) {
+// serve runs the handler on t.
+func (c *sock) serve(t *Task) {
 	c.mu.Lock()
 	c.task = t
 	c.mu.Unlock()
-	t.handler, t.home = c.handler, c
+	c.handler.Resume(t)
+	c.park()
 }
 
 func (c *sock) park() {

@@ -2,15 +2,17 @@ package netio
 
 import (
 	"net/netip"
+	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// The calls here never wait, so they skip the scheduler's bookkeeping.
+// These calls skip the scheduler's bookkeeping.
 
 func sysRecv(fd int, p []byte, flags int) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
+	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
 		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), uintptr(flags), 0, 0)
 	return int(n), errno
 }
@@ -18,18 +20,18 @@ func sysRecv(fd int, p []byte, flags int) (int, unix.Errno) {
 func sysSend(fd int, v []unix.Iovec, flags int) (int, unix.Errno) {
 	flags |= unix.MSG_NOSIGNAL
 	if len(v) == 1 {
-		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
+		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
 			uintptr(unsafe.Pointer(v[0].Base)), uintptr(v[0].Len), uintptr(flags), 0, 0)
 		return int(n), errno
 	}
 	msg := unix.Msghdr{Iov: &v[0]}
 	msg.SetIovlen(len(v))
-	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&msg)), uintptr(flags))
+	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&msg)), uintptr(flags))
 	return int(n), errno
 }
 
 func sysSplice(from, to int, length int64) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0,
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0,
 		uintptr(length), unix.SPLICE_F_NONBLOCK|unix.SPLICE_F_MOVE)
 	return int(n), errno
 }
@@ -44,7 +46,7 @@ func sysSendfile(to, from int, offset, length int64) (int, unix.Errno) {
 func sysAccept(fd int) (int, netip.AddrPort, unix.Errno) {
 	var addr unix.RawSockaddrAny
 	size := uint32(unix.SizeofSockaddrAny)
-	n, _, errno := unix.RawSyscall6(unix.SYS_ACCEPT4, uintptr(fd), uintptr(unsafe.Pointer(&addr)),
+	n, _, errno := syscall.RawSyscall6(unix.SYS_ACCEPT4, uintptr(fd), uintptr(unsafe.Pointer(&addr)),
 		uintptr(unsafe.Pointer(&size)), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
 	return int(n), addrPort(&addr), errno
 }
@@ -53,7 +55,7 @@ func sysAccept(fd int) (int, netip.AddrPort, unix.Errno) {
 func sysName(call uintptr, fd int) netip.AddrPort {
 	var addr unix.RawSockaddrAny
 	size := uint32(unix.SizeofSockaddrAny)
-	_, _, _ = unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(&addr)), uintptr(unsafe.Pointer(&size)))
+	_, _, _ = syscall.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(&addr)), uintptr(unsafe.Pointer(&size)))
 	return addrPort(&addr)
 }
 
@@ -80,9 +82,19 @@ func epollControl(set, op, fd int, events uint32, id sockID) error {
 	return unix.EpollCtl(set, op, fd, &unix.EpollEvent{Events: events, Fd: int32(id), Pad: int32(id >> 32)})
 }
 
-// sysEpollWait keeps the thread from other goroutines, so the timeout must be short.
-func sysEpollWait(set int, events []unix.EpollEvent, millis int) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(set),
+// sysPause keeps the thread from other goroutines, so d must be short.
+func sysPause(d time.Duration) {
+	span := unix.NsecToTimespec(int64(d))
+	_, _, _ = syscall.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&span)), 0, 0)
+}
+
+// sysEpollWait keeps the thread too, so a wait must have an event coming soon.
+func sysEpollWait(set int, events []unix.EpollEvent, wait bool) (int, unix.Errno) {
+	millis := 0
+	if wait {
+		millis = -1
+	}
+	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(set),
 		uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), uintptr(millis), 0, 0)
 	return int(n), errno
 }

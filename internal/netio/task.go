@@ -14,11 +14,19 @@ type Task struct {
 	turn   uint64                // of host, while the task runs
 	streak int                   // reads since it last waited
 
-	handler Handler
-	home    interface{ park() } // the handler's connection
+	session session // what it is running
 	resume  func() (*sync.Mutex, bool)
 	yield   func(*sync.Mutex) bool
 	stop    func()
+}
+
+// session is a connection whose handler is due to run.
+type session interface{ serve(*Task) }
+
+// runner is a loop, as its baton knows it.
+type runner interface {
+	run()
+	nextSession() session
 }
 
 func newTask() *Task {
@@ -26,7 +34,9 @@ func newTask() *Task {
 	t.resume, t.stop = iter.Pull(func(yield func(*sync.Mutex) bool) {
 		t.yield = yield
 		for {
-			t.handler.Resume(t)
+			for ; t.session != nil; t.session = t.nextSession() {
+				t.session.serve(t)
+			}
 			if !yield(nil) {
 				return
 			}
@@ -47,6 +57,17 @@ func (t *Task) Detach() {
 	}
 }
 
+// nextSession asks the task's loop for more work, if it is still the task's.
+func (t *Task) nextSession() session {
+	b := t.host.Load()
+	if b == nil || !b.turn.CompareAndSwap(t.turn, t.turn+1) {
+		return nil
+	}
+	next := b.runner.nextSession()
+	t.turn, t.streak = b.turn.Add(1), 0
+	return next
+}
+
 // attached reports whether waiting means yielding to a loop.
 func (t *Task) attached() bool { return t != nil && t.host.Load() != nil }
 
@@ -60,8 +81,8 @@ func (t *Task) suspend(mu *sync.Mutex) {
 // baton is the right to run a loop. Its holder lends the thread to one task at
 // a time, and while it does, anyone may pass the baton to a new goroutine.
 type baton struct {
-	turn atomic.Uint64 // odd while a task runs
-	run  func()
+	turn   atomic.Uint64 // odd while a task runs
+	runner runner
 }
 
 // lend runs t until it waits or finishes. If the baton was passed on meanwhile,
@@ -70,9 +91,9 @@ func (b *baton) lend(t *Task) (finished, stillHeld bool) {
 	if t.host.Load() != b {
 		t.host.Store(b)
 	}
-	turn := b.turn.Add(1)
-	t.turn, t.streak = turn, 0
+	t.turn, t.streak = b.turn.Add(1), 0
 	waitsOn, _ := t.resume()
+	turn := t.turn // another loop may have the task once it is unlocked
 	if waitsOn != nil {
 		waitsOn.Unlock()
 	}
@@ -82,6 +103,6 @@ func (b *baton) lend(t *Task) (finished, stillHeld bool) {
 // takeOver passes the baton on if the task of that turn is still running.
 func (b *baton) takeOver(turn uint64) {
 	if turn%2 == 1 && b.turn.CompareAndSwap(turn, turn+1) {
-		go b.run()
+		go b.runner.run()
 	}
 }

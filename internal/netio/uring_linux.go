@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/netip"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,7 +26,7 @@ type request uint8
 
 const (
 	requestOther request = iota
-	requestBell
+	requestGate
 	requestReceive // or accept, on a listener
 	requestPollInput
 	requestPollOutput
@@ -87,7 +86,8 @@ func newUring(l *loop) (poller, error) {
 		return nil, err
 	}
 	p := &uring{loop: l, ring: r}
-	p.watchBell()
+	p.watchGate(l.gate.bell)
+	p.watchGate(l.gate.alarm)
 	return p, nil
 }
 
@@ -100,7 +100,7 @@ func probeMultishotReceive(r *ring) error {
 	defer unix.Close(pair[0]) //nolint:errcheck // nothing was written
 	_ = unix.Close(pair[1])
 	r.push(receive(pair[0], 0))
-	r.enter(time.Second)
+	r.enter(true)
 	err = errors.New("multishot receive needs Linux 6.0")
 	for e := range r.completions {
 		if e.result == 0 {
@@ -121,7 +121,7 @@ func (p *uring) poll(fd int, events, flags uint32, userData uint64) {
 	p.ring.push(sqe{opcode: opPollAdd, fd: int32(fd), opFlags: events, length: flags, userData: userData})
 }
 
-func (p *uring) watchBell() { p.poll(p.loop.gate.bell, unix.POLLIN, pollAddMulti, requestBell.of(0)) }
+func (p *uring) watchGate(fd int) { p.poll(fd, unix.POLLIN, pollAddMulti, requestGate.of(sockID(fd))) }
 
 func (p *uring) cancel(userData uint64) {
 	p.ring.push(sqe{opcode: opAsyncCancel, flags: sqeSkipSuccess, addr: userData})
@@ -232,17 +232,17 @@ func (p *uring) closeSock(c *sock) {
 
 func (p *uring) submit() {
 	if p.ring.unsubmitted() > 0 {
-		p.ring.enter(0)
+		p.ring.enter(false)
 	}
 	p.dispatch()
 	if p.ring.unsubmitted() > 0 {
-		p.ring.enter(0)
+		p.ring.enter(false)
 	}
 }
 
-func (p *uring) collect(timeout time.Duration) {
+func (p *uring) collect(wait bool) {
 	if !p.ring.hasCompletions() {
-		p.ring.enter(timeout)
+		p.ring.enter(wait)
 	}
 }
 
@@ -254,11 +254,11 @@ func (p *uring) dispatch() {
 			data = p.ring.buffer(id)[:max(e.result, 0)]
 			p.ring.provide(id)
 		}
-		kind := request(e.userData >> 56)
-		if kind == requestBell && e.flags&cqeMore == 0 {
-			p.watchBell()
+		kind, id := request(e.userData>>56), sockID(e.userData<<8>>8)
+		if kind == requestGate && e.flags&cqeMore == 0 {
+			p.watchGate(id.fd())
 		}
-		if c := p.loop.group.find(sockID(e.userData << 8 >> 8)); c != nil {
+		if c := p.loop.group.find(id); c != nil {
 			c.mu.Lock()
 			c.complete(kind, e, data)
 			c.settle()
