@@ -40,12 +40,12 @@ type directives struct {
 
 func (d *directives) add(element []byte) {
 	name, argument, _ := bytes.Cut(element, []byte("="))
-	var storage [24]byte
-	lower := storage[:0]
-	for _, c := range msg.TrimSpace(name[:min(len(name), len(storage))]) {
-		lower = append(lower, msg.Lower(c))
+	// What follows a wrong separator, as in "private; max-age=60", must not hide the name.
+	if end := bytes.IndexAny(name, "; \t"); end >= 0 {
+		name, argument = name[:end], nil
 	}
-	switch string(lower) {
+	var storage [32]byte // longer than any name below
+	switch string(appendLower(storage[:0], name[:min(len(name), len(storage))])) {
 	case "max-age":
 		d.maxAge.read(argument)
 	case "s-maxage":

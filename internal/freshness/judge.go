@@ -23,11 +23,17 @@ type Exchange struct {
 	Sent, Received time.Time
 }
 
-// Judge returns the policy for a response to GET, or why it must not be stored.
+// Judge returns the policy for a response to GET, and any reason not to store it.
+// Even then the policy has the response's age.
 func Judge(resp *msg.Response, x Exchange, o Options) (Policy, msg.CacheReason) {
 	h := &resp.Header
-	general := parse(h, msg.CacheControl)
-	d, targeted := general, false
+	date, err := http.ParseTime(string(h.Get(msg.Date)))
+	if err != nil {
+		date = x.Received
+	}
+	p := Policy{Born: x.Received.Add(-initialAge(h, date, x)).UnixNano()}
+
+	d, targeted := parse(h, msg.CacheControl), false
 	// The most specific field sets the lifetime, but any of them may forbid storing.
 	noStore, private := d.noStore, d.private
 	for _, specific := range [...]directives{parseSurrogate(h), parseCDN(h)} {
@@ -38,43 +44,41 @@ func Judge(resp *msg.Response, x Exchange, o Options) (Policy, msg.CacheReason) 
 	}
 	switch {
 	case noStore:
-		return Policy{}, msg.ReasonNoStore
+		return p, msg.ReasonNoStore
 	case private:
-		return Policy{}, msg.ReasonPrivate
+		return p, msg.ReasonPrivate
 	case h.Has(msg.SetCookie):
-		return Policy{}, msg.ReasonSetCookie
+		return p, msg.ReasonSetCookie
 	case variesOnAll(h):
-		return Policy{}, msg.ReasonVaryAll
+		return p, msg.ReasonVaryAll
 	case dependsOnRequest(resp.Status), d.mustUnderstand && http.StatusText(resp.Status) == "":
-		return Policy{}, msg.ReasonStatus
+		return p, msg.ReasonStatus
 	}
 
-	date, err := http.ParseTime(string(h.Get(msg.Date)))
-	if err != nil {
-		date = x.Received
-	}
 	lifetime, explicit := explicitLifetime(h, &d, targeted, date)
 	if !explicit {
 		if !d.public && !cacheableByDefault(resp.Status) {
-			return Policy{}, msg.ReasonStatus
+			return p, msg.ReasonStatus
 		}
 		lifetime = inventedLifetime(resp, date, o)
-	}
-	p := Policy{Born: x.Received.Add(-initialAge(h, date, x)).UnixNano()}
-	if explicit {
-		p.Allows |= Cookie
-		if d.sharesAuthorized() || general.sharesAuthorized() {
-			p.Allows |= Authorization
-		}
 	}
 	if !d.noCache {
 		p.Lifetime = lifetime
 		p.allowStale(&d, o)
 	}
+	reusable := p.Lifetime > 0 || p.StaleWhileRevalidate > 0 || p.StaleIfError > 0
+	// "max-age=0" is how many origins mark a personal page, whose validators may
+	// well be the same for everyone.
+	if explicit && (reusable || d.public) {
+		p.Allows |= Cookie
+	}
+	if explicit && d.sharesAuthorized() {
+		p.Allows |= Authorization
+	}
 	if reason := p.Refuses(x.Credentials); reason != msg.NoReason {
 		return p, reason
 	}
-	if p.Lifetime == 0 && p.StaleWhileRevalidate == 0 && p.StaleIfError == 0 && !h.HasAny(Validators) {
+	if !reusable && !h.HasAny(Validators) {
 		return p, msg.ReasonNoLifetime
 	}
 	return p, msg.NoReason
@@ -85,15 +89,6 @@ var Validators = msg.Fields(msg.ETag, msg.LastModified)
 
 func (d *directives) sharesAuthorized() bool {
 	return d.public || d.sharedMaxAge.set || d.mustRevalidate
-}
-
-func variesOnAll(h *msg.Header) bool {
-	for name := range h.Elements(msg.Vary) {
-		if string(name) == "*" {
-			return true
-		}
-	}
-	return false
 }
 
 // dependsOnRequest reports whether a status answers a request's conditions or range.

@@ -1,6 +1,20 @@
 package freshness
 
-import "edgego/internal/msg"
+import (
+	"bytes"
+
+	"edgego/internal/msg"
+)
+
+// variesOnAll reports whether Vary has "*", or is too garbled to tell what it names.
+func variesOnAll(h *msg.Header) bool {
+	for name := range h.Elements(msg.Vary) {
+		if bytes.ContainsAny(name, "*\"; \t") {
+			return true
+		}
+	}
+	return false
+}
 
 // AppendVary writes the request fields that a response depends on, in lower
 // case and separated by commas. An encoded response depends on Accept-Encoding
