@@ -33,9 +33,8 @@ func Apply(req *msg.Request, resp *msg.Response) {
 
 func notModified(request, response *msg.Header) bool {
 	if request.Has(msg.IfNoneMatch) {
-		current := opaqueTag(response.Get(msg.ETag))
 		for tag := range request.Elements(msg.IfNoneMatch) {
-			if string(tag) == "*" || len(current) > 0 && bytes.Equal(opaqueTag(tag), current) {
+			if string(tag) == "*" || response.Has(msg.ETag) && weakMatch(tag, response.Get(msg.ETag)) {
 				return true
 			}
 		}
@@ -52,7 +51,19 @@ func notModified(request, response *msg.Header) bool {
 	return ok && known && !modified.After(since)
 }
 
-func opaqueTag(tag []byte) []byte { return bytes.TrimPrefix(tag, []byte("W/")) }
+// Confirms reports whether a 304 is about the stored response, and does not name
+// another version (RFC 9111, section 4.3.4). Origins that compress weaken only
+// the tags of full responses, so the comparison is weak.
+func Confirms(notModified, stored *msg.Header) bool {
+	return !notModified.Has(msg.ETag) || !stored.Has(msg.ETag) ||
+		weakMatch(notModified.Get(msg.ETag), stored.Get(msg.ETag))
+}
+
+// weakMatch compares entity tags without regard to whether they are weak.
+func weakMatch(a, b []byte) bool {
+	weak := []byte("W/")
+	return bytes.Equal(bytes.TrimPrefix(a, weak), bytes.TrimPrefix(b, weak))
+}
 
 func dateOf(h *msg.Header, id msg.FieldID) (time.Time, bool) {
 	t, err := http.ParseTime(string(h.Get(id)))
