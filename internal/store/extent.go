@@ -64,6 +64,9 @@ func (x *extents) bytes(id extentID, size int64) []byte {
 }
 
 func (x *extents) write(id extentID, offset int64, p []byte) error {
+	if len(p) == 0 {
+		return nil
+	}
 	end := offset + int64(len(p))
 	memory := x.bytes(id, roundToPages(end))
 	if err := populate(memory[roundToPages(offset):]); err != nil {

@@ -42,6 +42,9 @@ const (
 
 	// bytesPerBucket sizes the table for small objects.
 	bytesPerBucket = 1024
+	// indexShare is the part of the memory that entries may take. Their pages are
+	// never given back, so this is what tiny objects can cost later large ones.
+	indexShare = 5
 	// maxVariants bounds the objects of one URL, which all share a bucket.
 	maxVariants = 256
 )
@@ -67,9 +70,9 @@ func view[T any](memory []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), uintptr(len(memory))/unsafe.Sizeof(element))
 }
 
-func (x *index) init(limit int64) error {
+func (x *index) initIndex(limit int64) error {
 	var errEntries, errBuckets error
-	x.entryMemory, errEntries = reserve(min(limit/2, math.MaxUint32*entrySize))
+	x.entryMemory, errEntries = reserve(min(limit/indexShare, math.MaxUint32*entrySize))
 	x.bucketMemory, errBuckets = reserve(4 << bits.Len64(uint64(limit-1)/bytesPerBucket))
 	x.entries, x.buckets = view[entry](x.entryMemory), view[atomic.Uint32](x.bucketMemory)
 	return errors.Join(errEntries, errBuckets, commit(x.bucketMemory))

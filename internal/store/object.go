@@ -46,7 +46,7 @@ func (s *Store) open(id entryID) *Object {
 	o.store, o.id, o.Scope = s, id, e.scope.Load()
 	o.URL, o.Variant, o.Meta = cut(int(header.urlLen)), cut(int(header.variantLen)), cut(int(header.metaLen))
 	if header.extent == noExtent {
-		o.Body, o.File = cut(int(header.bodyLen)), nil
+		o.Body, o.File, o.Offset = cut(int(header.bodyLen)), nil, 0
 	} else {
 		o.Body, o.File, o.Offset = s.extents.bytes(header.extent, header.bodyLen), s.extents.file, int64(header.extent)
 	}

@@ -197,21 +197,24 @@ func (a *slabs) evacuate(relocate func(owner entryID, move func() slot)) (releas
 			relocate(owner, move)
 		}
 	}
+	if released == 0 { // a reader pins it, so fill it instead of trying it again
+		c.partial = from.slab
+	}
 	return released
 }
 
 // sparsest samples the class with the most idle memory for a slab whose records
-// fit into the rest.
+// fit into the rest. It passes over the one that is being filled.
 func (a *slabs) sparsest() (best slot, ok bool) {
 	const samples = 8
 	mostIdle := 0
 	for class, c := range a.classes {
 		if idle := c.idle * slotSizes[class]; idle > mostIdle && c.idle >= slabSize/slotSizes[class] {
-			mostIdle, best = idle, slot{slab: c.partial, class: uint16(class)}
+			mostIdle, best = idle, slot{slab: a.table[c.partial].next, class: uint16(class)}
 		}
 	}
 	for id, i := best.slab, 0; mostIdle > 0 && i < samples; id, i = a.table[id].next, i+1 {
-		if a.table[id].live < a.table[best.slab].live {
+		if id != a.classes[best.class].partial && a.table[id].live < a.table[best.slab].live {
 			best.slab = id
 		}
 	}

@@ -62,7 +62,7 @@ type Stats struct {
 func New(limit, maxObject int64) (*Store, error) {
 	s := &Store{seed: maphash.MakeSeed(), limit: limit}
 	s.maxObject.Store(maxObject)
-	if err := errors.Join(s.index.init(limit), s.policy.init(limit), s.slabs.init(limit), s.extents.init()); err != nil {
+	if err := errors.Join(s.initIndex(limit), s.policy.init(limit), s.slabs.init(limit), s.extents.init()); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("map %d bytes of cache memory: %w", limit, err)
 	}
@@ -168,13 +168,18 @@ func (s *Store) evict() bool {
 }
 
 // compact moves the records of a sparse slab to others, and reports whether
-// that freed it. A record that is being read stays where it is.
+// that freed one. A record that is being read stays where it is.
 func (s *Store) compact() bool {
-	released := s.slabs.evacuate(func(id entryID, move func() slot) {
-		s.whileUnread(id, func(e *entry) { e.slot = move() })
-	})
-	s.used -= released
-	return released > 0
+	const attempts = 4
+	for range attempts {
+		released := s.slabs.evacuate(func(id entryID, move func() slot) {
+			s.whileUnread(id, func(e *entry) { e.slot = move() })
+		})
+		if s.used -= released; released > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // SetMaxObject changes the size of the largest body that new fills may store.
