@@ -6,7 +6,7 @@ import "edgego/internal/buf"
 const extentFrom = 32 << 10
 
 // Writer takes in a body, and counts against the store's limit while it does.
-// It is not safe for concurrent use.
+// It is not safe for concurrent use, and must not be copied once written to.
 type Writer struct {
 	store  *Store
 	size   int64
@@ -17,10 +17,10 @@ type Writer struct {
 }
 
 // NewWriter returns a writer for a body of this length, or of unknown length if negative.
-func (s *Store) NewWriter(length int64) (*Writer, error) {
-	w := &Writer{store: s, extent: noExtent}
+func (s *Store) NewWriter(length int64) (Writer, error) {
+	w := Writer{store: s, extent: noExtent}
 	if err := w.grow(length, length); err != nil {
-		return nil, err
+		return Writer{}, err
 	}
 	return w, nil
 }
@@ -95,8 +95,11 @@ func (w *Writer) Commit(key Key, meta []byte, since Sequence) (*Object, error) {
 	return w.store.insert(key, meta, w.Bytes(), w.extent, func() bool { return !w.store.PurgedSince(key.URL, since) })
 }
 
-// Release gives up the writer's memory.
+// Release gives up the writer's memory, which the zero Writer has none of.
 func (w *Writer) Release() {
+	if w.store == nil {
+		return
+	}
 	if w.small != nil {
 		w.small.Release()
 	}

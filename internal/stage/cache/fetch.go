@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
 	"edgego/internal/clock"
@@ -19,7 +20,7 @@ var capability = []byte(freshness.SurrogateName + `="Surrogate/1.0"`)
 // of the first four set, the response is in the fill.
 type fetched struct {
 	staleServes bool          // the origin failed, and the stale copy may stand in
-	err         error         // the origin failed
+	err         error         // the origin failed, or errTryAgain
 	confirmed   meta          // the new head of the stale copy
 	unstored    *msg.Response // for this request alone, which must release it
 
@@ -32,17 +33,18 @@ type fetched struct {
 // of its body is at hand. The rest arrives on the fill's own goroutine.
 func (f *fill) fetch(req *msg.Request, stale *store.Object, verbatim bool) (got fetched) {
 	defer func() {
-		if f.awaitsHead() { // only after a panic
-			f.endHead(failed, msg.AsError(errors.New("the fetch was cut short")))
+		if got.err != nil && f.awaitsHead() { // after a panic
+			f.giveUp(failed, got.err)
 		}
 	}()
+	defer msg.Recover(&got.err)
 	validating := f.prepare(req, stale, verbatim)
 	x := freshness.Exchange{Credentials: freshness.CredentialsOf(req), Sent: clock.Now().Wall()}
 	resp, err := msg.Try(f.stage.next, f.request)
 	f.origin, x.Received = f.request.Origin, clock.Now().Wall()
 	switch {
 	case err != nil, isOriginFailure(resp.Status):
-		if f.fail(req, stale, resp, err, &got) {
+		if f.fail(stale, resp, err, &got) {
 			return got
 		}
 	case validating && resp.Status == http.StatusNotModified:
@@ -91,15 +93,15 @@ func isOriginFailure(status int) bool {
 }
 
 // fail handles an error, or an error response, and reports whether that ends the fetch.
-func (f *fill) fail(req *msg.Request, stale *store.Object, resp *msg.Response, err error, got *fetched) bool {
+func (f *fill) fail(stale *store.Object, resp *msg.Response, err error, got *fetched) bool {
 	if errors.Is(err, msg.ErrClientGone) { // also if a 1xx could not be passed on
 		got.err = err
-		f.endHead(superseded, nil)
+		f.giveUp(superseded, nil)
 		return true
 	}
 	if now := clock.Now().UnixNano(); stale != nil && stale.Stored() {
 		policy := meta(stale.Meta).policy()
-		got.staleServes = policy.ServesOnError(now) || req.Client == nil && policy.ServesWhileRevalidating(now)
+		got.staleServes = policy.ServesOnError(now) || f.background && policy.ServesWhileRevalidating(now)
 	}
 	if got.err = err; got.staleServes {
 		if err == nil {
@@ -112,21 +114,26 @@ func (f *fill) fail(req *msg.Request, stale *store.Object, resp *msg.Response, e
 		f.stage.report(f.request, msg.AsError(err))
 	}
 	if err != nil {
-		f.endHead(failed, err)
+		f.giveUp(failed, err)
 	}
 	return err != nil
 }
 
 // confirm applies a 304 to the stale copy.
 func (f *fill) confirm(req *msg.Request, stale *store.Object, notModified *msg.Response, x freshness.Exchange) (got fetched) {
+	merged := meta(stale.Meta).response()
+	if !conditional.Confirms(&notModified.Header, &merged.Header) {
+		f.stage.store.Remove(stale)
+		f.giveUp(superseded, nil)
+		return fetched{err: errTryAgain}
+	}
 	if notModified.Header.Has(msg.SetCookie) {
 		got.cookies = notModified.Header.Clone()
 		got.cookies.Del(^msg.Fields(msg.SetCookie))
 	}
-	merged := meta(stale.Meta).response()
 	freshness.Update(&merged.Header, &notModified.Header)
 	policy, reason := freshness.Judge(merged, x, f.stage.options)
-	if got.confirmed, got.reason = newMeta(merged, policy, msg.Dates.Format(clock.Now())), reason; got.confirmed == nil {
+	if got.confirmed, got.reason = newMeta(merged, policy), reason; got.confirmed == nil {
 		got.confirmed, got.reason = bytes.Clone(stale.Meta), msg.ReasonTooLarge
 	}
 	if got.reason != msg.NoReason {
@@ -138,12 +145,12 @@ func (f *fill) confirm(req *msg.Request, stale *store.Object, notModified *msg.R
 	}
 	refreshed, err := f.stage.store.Refresh(stale, got.confirmed)
 	if err != nil {
-		f.endHead(superseded, nil)
+		f.giveUp(superseded, nil)
 		return got
 	}
 	f.meta, f.variant, f.object, f.revalidated = got.confirmed, refreshed.Variant, refreshed, true
-	f.endHead(f.sharing(), nil)
-	f.endBody(nil)
+	f.announce()
+	f.end(io.EOF)
 	return got
 }
 
@@ -151,7 +158,7 @@ func (f *fill) confirm(req *msg.Request, stale *store.Object, notModified *msg.R
 func (f *fill) decline(status int, stale *store.Object, credentials freshness.Credentials) {
 	switch {
 	case isOriginFailure(status):
-		f.endHead(failed, nil)
+		f.giveUp(failed, nil)
 		return
 	case status != http.StatusNotModified && status != http.StatusPartialContent && f.request.Method != "HEAD":
 		f.stage.uncacheable.set(f.id, uncacheableFor)
@@ -159,7 +166,7 @@ func (f *fill) decline(status int, stale *store.Object, credentials freshness.Cr
 	if stale != nil && credentials == 0 { // what one user is told says nothing about the others' copy
 		f.stage.store.Remove(stale)
 	}
-	f.endHead(unshared, nil)
+	f.giveUp(unshared, nil)
 }
 
 // begin starts storing a response, or returns why not.
@@ -179,7 +186,7 @@ func (f *fill) begin(req *msg.Request, resp *msg.Response, x freshness.Exchange)
 	} else if err != nil {
 		return msg.ReasonTooLarge
 	}
-	if f.meta = newMeta(resp, policy, msg.Dates.Format(clock.Now())); f.meta == nil {
+	if f.meta = newMeta(resp, policy); f.meta == nil {
 		writer.Release()
 		return msg.ReasonTooLarge
 	}
@@ -187,13 +194,4 @@ func (f *fill) begin(req *msg.Request, resp *msg.Response, x freshness.Exchange)
 	f.stage.uncacheable.clear(f.id)
 	f.receive(&resp.Body)
 	return msg.NoReason
-}
-
-// sharing says whether waiters may use the response. It was made while they
-// waited, so any lifetime will do.
-func (f *fill) sharing() headState {
-	if f.meta.policy().Lifetime == 0 {
-		return unshared
-	}
-	return shared
 }

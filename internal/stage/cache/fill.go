@@ -2,8 +2,10 @@ package cache
 
 import (
 	"bytes"
+	"io"
 	"sync"
 
+	"edgego/internal/clock"
 	"edgego/internal/msg"
 	"edgego/internal/store"
 )
@@ -28,6 +30,12 @@ type fill struct {
 	since  store.Sequence
 	cancel msg.Cancel
 	leader reader
+	// background is set if the leader has been answered with the stale copy.
+	background bool
+
+	// Room for the usual URL and readers, which saves allocating them.
+	urlSpace    [96]byte
+	readerSpace [1]*reader
 
 	// Set by the fetch, and fixed once the head has a state.
 	request     *msg.Request
@@ -82,17 +90,18 @@ func (v *visit) enter(id uint64, alone bool) (r *reader, leads bool) {
 
 func (v *visit) newFill(id uint64) *reader {
 	f := &fill{stage: v.Stage, id: id, since: v.store.Now(), holders: 1}
-	f.key = store.Key{URL: bytes.Clone(v.key.URL), Scope: v.key.Scope}
-	f.changed.L, f.leader = &f.mu, reader{fill: f, req: v.req}
+	f.key = store.Key{URL: append(f.urlSpace[:0], v.key.URL...), Scope: v.key.Scope}
+	f.changed.L, f.readers, f.leader = &f.mu, f.readerSpace[:0], reader{fill: f, req: v.req}
 	f.admit(&f.leader)
 	return &f.leader
 }
 
-// admit adds a reader, unless it is too late to get the whole response.
+// admit adds a reader, unless it is too late to get the whole response fresh.
 func (f *fill) admit(r *reader) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.canceled || f.relaying || f.holders == 0 || f.state != pending && f.state != shared || f.bodyErr != nil {
+	usable := f.state == pending || f.state == shared && f.meta.policy().Fresh(clock.Now().UnixNano())
+	if !usable || f.canceled || f.relaying || f.bodyErr != nil {
 		return false
 	}
 	r.index, r.end = len(f.readers), msg.UnknownLength
@@ -117,15 +126,37 @@ func (f *fill) awaitsHead() bool {
 	return f.state == pending
 }
 
-// endHead wakes the waiters. Without a meta there is no body, and the fetch is over.
 func (f *fill) endHead(state headState, err error) {
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.state, f.headErr = state, err
 	f.changed.Broadcast()
-	f.mu.Unlock()
-	if f.meta == nil {
-		f.endBody(nil)
+}
+
+// announce shows meta to the waiters. The response arrived while they waited,
+// so any lifetime lets them use it.
+func (f *fill) announce() {
+	if f.meta.policy().Lifetime == 0 {
+		f.endHead(unshared, nil)
+	} else {
+		f.endHead(shared, nil)
 	}
+}
+
+// giveUp ends a fetch that has nothing for the waiters.
+func (f *fill) giveUp(state headState, err error) {
+	f.endHead(state, err)
+	f.end(io.EOF)
+}
+
+// end finishes the fetch, once, with the error that follows the body.
+func (f *fill) end(err error) {
+	f.unlist()
+	f.mu.Lock()
+	f.bodyErr = err
+	f.changed.Broadcast()
+	f.mu.Unlock()
+	f.release()
 }
 
 // keepGoing lets the fill finish after its readers have left.
@@ -164,9 +195,7 @@ func (f *fill) release() {
 	if !last {
 		return
 	}
-	if f.writer != nil {
-		f.writer.Release()
-	}
+	f.writer.Release()
 	if f.object != nil {
 		f.object.Release()
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
+	"edgego/internal/clock"
 	"edgego/internal/freshness"
 	"edgego/internal/msg"
 	"edgego/internal/wire/http1"
@@ -29,15 +30,19 @@ const (
 
 var order = binary.LittleEndian
 
-// newMeta encodes a response, or returns nil if its head is too large. It
-// changes the response's header into the one that is sent from the store.
-func newMeta(resp *msg.Response, p freshness.Policy, date []byte) meta {
-	h, size := &resp.Header, 128
+// newMeta encodes a response, and changes its header into the one that is sent
+// from the store. If the head is too large, it only returns nil.
+func newMeta(resp *msg.Response, p freshness.Policy) meta {
+	const spare = 128 // for the fixed part, a Date and the usual Vary
+	h, size := &resp.Header, spare
 	for _, f := range h.All() {
 		size += len(f.Name) + len(f.Value) + 4
 	}
 	m := freshness.AppendVary(make([]byte, varyAt, size), h)
 	hidden := len(m)
+	if hidden+size > maxMetaSize {
+		return nil
+	}
 	if h.Has(msg.SurrogateControl) {
 		var ours msg.Header
 		ours.Assign(h)
@@ -46,11 +51,9 @@ func newMeta(resp *msg.Response, p freshness.Policy, date []byte) meta {
 	}
 	block := len(m)
 	if h.Del(1<<msg.Age | 1<<msg.SurrogateControl); !h.Has(msg.Date) {
-		h.Add(msg.Date, date)
+		h.Add(msg.Date, msg.Dates.Format(clock.Now()))
 	}
-	if m = http1.AppendFields(m, h); len(m) > maxMetaSize {
-		return nil
-	}
+	m = http1.AppendFields(m, h)
 	order.PutUint64(m[bornAt:], uint64(p.Born))
 	order.PutUint32(m[lifetimeAt:], p.Lifetime)
 	order.PutUint32(m[revalidAt:], p.StaleWhileRevalidate)

@@ -40,10 +40,10 @@ func (v visit) resolve(found *store.Object) (*msg.Response, error) {
 		if found != nil {
 			found.Release()
 		}
-		switch err { //nolint:errorlint // never wrapped
-		case errTryAgain:
+		switch {
+		case errors.Is(err, errTryAgain):
 			waits++
-		case errGoAlone:
+		case errors.Is(err, errGoAlone):
 			waits = maxWaits
 		default:
 			return resp, err
@@ -98,7 +98,7 @@ func (v *visit) fetch(stale *store.Object, waits int) (*msg.Response, error) {
 		return v.follow(r, waits)
 	}
 	if !alone && v.storedMeanwhile() {
-		r.fill.endHead(superseded, nil)
+		r.fill.giveUp(superseded, nil)
 		r.leave()
 		return nil, errTryAgain
 	}
@@ -151,6 +151,7 @@ func (v *visit) lead(r *reader, stale *store.Object, verbatim bool) (*msg.Respon
 		req.Cache.OriginStatus = int16(got.status)
 		return v.serveStored(stale.Retain(), msg.CacheStaleOnError, clock.Now().UnixNano()), nil
 	case got.err != nil:
+		r.leave()
 		return nil, got.err
 	case got.confirmed != nil:
 		req.Cache.Outcome, req.Cache.OriginStatus = msg.CacheRevalidated, http.StatusNotModified
@@ -164,7 +165,7 @@ func (v *visit) lead(r *reader, stale *store.Object, verbatim bool) (*msg.Respon
 	case req.Cancel.Fired():
 		return nil, msg.ErrClientGone
 	}
-	req.Cache.Stored = true
+	req.Cache.Stored = f.storing()
 	return v.serveFill(r), nil
 }
 
@@ -180,6 +181,9 @@ func (v *visit) passOn(r *reader, resp *msg.Response, verbatim bool) (*msg.Respo
 			return nil, err
 		}
 	} else if status := resp.Status; !verbatim {
+		if !resp.Header.Has(msg.LastModified) { // Date stands in for it only in a stored response
+			req.Header.Del(1 << msg.IfModifiedSince)
+		}
 		if conditional.Apply(req, resp); resp.Status != status {
 			req.Cache.OriginStatus = int16(status)
 		}
@@ -202,32 +206,4 @@ func (v *visit) serveFill(r *reader) *msg.Response {
 		}
 	}
 	return resp
-}
-
-// refreshInBackground revalidates a stale object, unless that is under way.
-func (v *visit) refreshInBackground(stale *store.Object) {
-	r, leads := v.enter(v.id(), false)
-	f := r.fill
-	if f.keepGoing(); !leads {
-		r.leave()
-		return
-	}
-	old := stale.Retain()
-	req := &msg.Request{
-		Method: "GET", Authority: bytes.Clone(v.req.Authority), Target: bytes.Clone(v.req.Target),
-		Header: v.req.Header.Clone(), Version: v.req.Version, Secure: v.req.Secure, Peer: v.req.Peer,
-		Shard: v.req.Shard, Start: v.req.Start, DotSegments: v.req.DotSegments,
-	}
-	r.req = req
-	go func() {
-		defer old.Release()
-		defer r.leave()
-		got := f.fetch(req, old, false)
-		if got.unstored != nil {
-			got.unstored.Body.Release()
-		}
-		if req.Origin = f.origin; got.err != nil && !got.staleServes {
-			f.stage.report(req, msg.AsError(got.err))
-		}
-	}()
 }

@@ -1,0 +1,42 @@
+package cache
+
+import (
+	"bytes"
+	"errors"
+
+	"edgego/internal/msg"
+	"edgego/internal/store"
+)
+
+// refreshInBackground revalidates a stale object, unless that is under way.
+func (v *visit) refreshInBackground(stale *store.Object) {
+	r, leads := v.enter(v.id(), false)
+	f := r.fill
+	if !leads {
+		r.leave()
+		return
+	} else if !stale.Stored() { // a refresh ended between the lookup and enter
+		f.giveUp(superseded, nil)
+		r.leave()
+		return
+	}
+	f.keepGoing()
+	old := stale.Retain()
+	req := &msg.Request{
+		Method: "GET", Authority: bytes.Clone(v.req.Authority), Target: bytes.Clone(v.req.Target),
+		Header: v.req.Header.Clone(), Version: v.req.Version, Secure: v.req.Secure, Peer: v.req.Peer,
+		Shard: v.req.Shard, Start: v.req.Start, DotSegments: v.req.DotSegments,
+	}
+	r.req, f.background = req, true
+	go func() {
+		defer old.Release()
+		defer r.leave()
+		got := f.fetch(req, old, false)
+		if got.unstored != nil {
+			got.unstored.Body.Release()
+		}
+		if req.Origin = f.origin; got.err != nil && !got.staleServes && !errors.Is(got.err, errTryAgain) {
+			f.stage.report(req, msg.AsError(got.err))
+		}
+	}()
+}
