@@ -96,7 +96,10 @@ func TrimSpace(p []byte) []byte {
 
 // Append adds a field, keeping the spelling of its name.
 func (h *Header) Append(id FieldID, name, value []byte) {
-	h.fields = append(h.fields, Field{name, value, id})
+	// Filled in place: copying a Field that was just put together stalls the CPU.
+	h.fields = append(h.fields, Field{})
+	f := &h.fields[len(h.fields)-1]
+	f.Name, f.Value, f.ID = name, value, id
 	h.present |= 1 << id
 }
 

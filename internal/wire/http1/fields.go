@@ -41,13 +41,29 @@ func tokenEnd(p []byte, i int) int {
 	return i
 }
 
+// Masks for looking at eight bytes at a time.
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
+// nameEnd is tokenEnd, made quick for the letters and dashes of field names.
+func nameEnd(p []byte, i int) int {
+	for ; i+8 <= len(p); i += 8 {
+		word := binary.LittleEndian.Uint64(p[i : i+8 : i+8])
+		lower := word&^highs | ones*0x20
+		letters := (lower + ones*(0x80-'a')) &^ (lower + ones*(0x7f-'z'))
+		notDashes := (word&^highs ^ ones*'-') + ones*0x7f
+		if others := (notDashes&^letters | word) & highs; others != 0 {
+			i += bits.TrailingZeros64(others) / 8
+			break
+		}
+	}
+	return tokenEnd(p, i)
+}
+
 // textEnd returns the index of the first byte from p[i] on that is below low or
 // is DEL, looking at eight at a time.
 func textEnd(p []byte, i int, low byte) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(p); i += 8 {
-		word := binary.LittleEndian.Uint64(p[i:])
-		if found := ((word - ones*uint64(low)) | ((word ^ ones*0x7f) - ones)) &^ word & highs; found != 0 {
+		if found := controls(p[i:i+8:i+8], low); found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}
@@ -55,6 +71,12 @@ func textEnd(p []byte, i int, low byte) int {
 		i++
 	}
 	return i
+}
+
+// controls sets the top bit of the first of eight bytes that is below low or is DEL.
+func controls(eight []byte, low byte) uint64 {
+	word := binary.LittleEndian.Uint64(eight)
+	return ((word - ones*uint64(low)) | (word&^highs + ones)) &^ word & highs
 }
 
 // valueEnd is textEnd for a field value, which may contain tabs.
@@ -87,7 +109,7 @@ func lineEnd(p []byte, i int, lenient bool, other error) (int, error) {
 func parseFields(p []byte, i int, h *msg.Header, hops *hopFields, maxFields int, lenient bool) (int, error) {
 	for count := 0; ; count++ {
 		start := i
-		if i = tokenEnd(p, i); i == start {
+		if i = nameEnd(p, i); i == start {
 			if i < len(p) && (p[i] == ' ' || p[i] == '\t') {
 				return 0, errFolded
 			}

@@ -3,6 +3,7 @@ package http1
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -157,5 +158,17 @@ func TestTrailerKeepsOnlyHarmlessFields(t *testing.T) {
 	clear(p)
 	if got := fieldsOf(&h); err != nil || n != len(p)-4 || got != "Grpc-Status: 0|" {
 		t.Errorf("got %q, %d, %v", got, n, err)
+	}
+}
+
+// The scans that take eight bytes at a time must agree with the definitions.
+func TestScansOnEveryPairOfBytes(t *testing.T) {
+	p := []byte("a??aaaaa\x00")
+	for pair := range 1 << 16 {
+		p[1], p[2] = byte(pair>>8), byte(pair)
+		control := slices.IndexFunc(p, func(c byte) bool { return c < ' ' && c != '\t' || c == 0x7f })
+		if nameEnd(p, 0) != tokenEnd(p, 0) || valueEnd(p, 0) != control {
+			t.Fatalf("%q: a name ends at %d and a value at %d", p, nameEnd(p, 0), valueEnd(p, 0))
+		}
 	}
 }
