@@ -1,6 +1,7 @@
 package h1
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 
@@ -81,11 +82,13 @@ func (x *exchange) tunnel(body *msg.Body) (int64, error) {
 	x.req.Detach()
 	x.upload.Start(&c.Conn, http1.Head{Framing: http1.UntilClose}, netio.Patience{}, x)
 	x.streamed = true
-	uploaded := make(chan error, 1)
+	var uploadErr error
+	uploaded := make(chan struct{})
+	tunnel := body.Tunnel // body may be released before the goroutine ends
 	go func() {
-		err := body.Tunnel.Send(&x.upload)
-		if uploaded <- err; err != nil {
-			body.Tunnel.Abort()
+		uploadErr = tunnel.Send(&x.upload)
+		if close(uploaded); uploadErr != nil {
+			tunnel.Abort()
 		}
 	}()
 	n, err := c.WriteStream(body.Stream, msg.UnknownLength, false)
@@ -95,13 +98,11 @@ func (x *exchange) tunnel(body *msg.Body) (int64, error) {
 		return n, nil
 	}
 	select {
-	case cause := <-uploaded:
-		if cause != nil {
-			err = cause
-		}
+	case <-uploaded:
+		err = cmp.Or(uploadErr, err)
 	default:
 		x.upload.Stop()
-		body.Tunnel.Abort()
+		tunnel.Abort()
 		<-uploaded
 	}
 	return n, err
