@@ -117,6 +117,13 @@ func TestMinRate(t *testing.T) {
 				t.Error("the whole body arrived")
 			}
 		})
+		t.Run("spares a slow reader", func(t *testing.T) {
+			e := configure(t, engine, proxied+fmt.Sprintf(limits, "1KiB/s"), serveObjects).run(t)
+			o := object{0, 32 << 20}
+			resp := e.dial(t).ask(t, o.target()) //nolint:bodyclose // verify closes it
+			time.Sleep(time.Second)              // longer than stall_timeout
+			check(t, o.verify(resp.Body))
+		})
 		t.Run("spares a slow sender", func(t *testing.T) {
 			e := configure(t, engine, proxied+fmt.Sprintf(limits, "10B/s"), serveObjects).run(t)
 			c, piece := e.dial(t), strings.Repeat("x", 100)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,11 +44,17 @@ func (s *script) expect(args []string) {
 
 func (s *script) shut(args []string) { s.wire(args[0]).closeWrite(s) }
 
-func (s *script) close(args []string) { s.Check(s.wire(args[0]).Close()) }
+func (s *script) close(args []string) {
+	w := s.wire(args[0])
+	if slices.Contains(args[1:], "reset") {
+		s.Check(w.Conn.(*net.TCPConn).SetLinger(0))
+	}
+	s.Check(w.Close())
+}
 
 func (s *script) closed(args []string) {
 	rest, err := io.ReadAll(s.wire(args[0]).in)
-	wantsReset := len(args) > 1 && args[1] == "reset"
+	wantsReset := slices.Contains(args[1:], "reset")
 	if len(rest) > 0 || errors.Is(err, os.ErrDeadlineExceeded) || wantsReset != (err != nil) {
 		s.Fatalf("read %q, and then the error %v", rest, err)
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -83,8 +84,10 @@ func dial(t *testing.T, s *Server) client {
 
 func (c client) do(request []byte) (response []byte, err error) {
 	_, err = c.Write(request)
-	for n := 0; err == nil && !bytes.HasSuffix(response, []byte(bodyEnd)); response = c.in[:len(response)+n] {
+	for err == nil && !bytes.HasSuffix(response, []byte(bodyEnd)) {
+		var n int
 		n, err = c.Read(c.in[len(response):])
+		response = c.in[:len(response)+n]
 	}
 	return response, err
 }
@@ -111,12 +114,15 @@ func TestHitDoesNotAllocate(t *testing.T) {
 						}
 					}
 				}
+				if hits(); engine == "std" || buf.Invariants {
+					t.Skip("allocations are counted on the loop engines, without the race detector")
+				}
 				// Whatever else the process does now and then spares some batch.
 				least := testing.AllocsPerRun(1, hits)
 				for try := 0; try < 10 && least > 0; try++ {
 					least = min(least, testing.AllocsPerRun(1, hits))
 				}
-				if least > 0 && engine != "std" && !buf.Invariants { // the race detector allocates
+				if least > 0 {
 					t.Errorf("%v allocations in %d hits", least, batch)
 				}
 			})
@@ -174,7 +180,7 @@ func TestDrainLeavesNothing(t *testing.T) {
 			}
 			s.Drain()
 			s.ReopenLogs() // a signal may come at any time
-			if _, err := c.Read(c.in); err != io.EOF {
+			if _, err := c.Read(c.in); !errors.Is(err, io.EOF) {
 				t.Errorf("an idle connection ended with %v, want EOF", err)
 			}
 		})
