@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	minShift = 12 // 4 KiB
-	classes  = 9  // up to 1 MiB; larger buffers are left to the collector
+	minShift = 10 // 1 KiB
+	classes  = 11 // up to 1 MiB; larger buffers are left to the collector
 )
 
 // Buf is a pooled buffer. Its holder may reslice B from the start, and nothing else.

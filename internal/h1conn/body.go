@@ -95,7 +95,7 @@ func (b *Body) Next() ([]byte, error) {
 
 func (b *Body) fill() (int, error) {
 	if had := len(b.conn.Buffered()); b.expecting == chunkTrailer && had > len(crlf) {
-		err := b.conn.AwaitHead(1, bodyBuffer)
+		err := b.conn.AwaitHead(quietBuffer, bodyBuffer)
 		return len(b.conn.Buffered()) - had, err
 	}
 	return b.conn.Fill(b.bufferSize(), false)
@@ -109,7 +109,7 @@ func (b *Body) bufferSize() int {
 	if in := b.conn.in; in != nil && len(in.B) == cap(in.B) {
 		return bodyBuffer
 	}
-	return 1
+	return quietBuffer
 }
 
 func (b *Body) take() []byte {

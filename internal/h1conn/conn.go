@@ -3,7 +3,7 @@
 package h1conn
 
 import (
-	"io"
+	"crypto/tls"
 	"sync/atomic"
 	"time"
 
@@ -12,15 +12,18 @@ import (
 	"edgego/internal/wire/http1"
 )
 
-// bodyBuffer is how much of a body one read asks for.
-const bodyBuffer = 64 << 10
+// How much of a body one read asks for, if it is busy and if it may be quiet.
+const (
+	bodyBuffer  = 64 << 10
+	quietBuffer = 4 << 10
+)
 
 // Conn is a connection with its input buffer. One goroutine may read while
 // another writes.
 type Conn struct {
 	Raw netio.Conn
-	// Stream is Raw, or a TLS layer over it.
-	Stream io.ReadWriter
+	// Layer is TLS over Raw, or nil.
+	Layer *tls.Conn
 
 	in   *buf.Buf // nil while there is no input in hand
 	pos  int      // of the first unread byte
@@ -55,10 +58,13 @@ func (c *Conn) Consume(n int) { c.pos += n }
 // Fill reads more input, into a buffer of at least size bytes. If idle, it
 // returns netio.ErrWouldBlock instead of waiting.
 func (c *Conn) Fill(size int, idle bool) (int, error) {
-	c.makeRoom(size)
 	c.setIdle(idle)
+	if c.in == nil && !idle && c.isPlain() {
+		c.Raw.AwaitInput() // a long wait holds no buffer, and the one taken after it is warm
+	}
+	c.makeRoom(size)
 	in := c.in
-	n, err := c.Stream.Read(in.B[len(in.B):cap(in.B)])
+	n, err := c.read(in.B[len(in.B):cap(in.B)])
 	if in.B = in.B[:len(in.B)+n]; n > 0 {
 		return n, nil
 	}
@@ -132,12 +138,22 @@ func (c *Conn) Release() {
 }
 
 // isPlain reports whether the kernel can move this connection's bytes by itself.
-func (c *Conn) isPlain() bool { return c.Stream == io.ReadWriter(c.Raw) }
+func (c *Conn) isPlain() bool { return c.Layer == nil }
+
+func (c *Conn) read(p []byte) (int, error) {
+	if c.isPlain() {
+		return c.Raw.Read(p)
+	}
+	return c.Layer.Read(p)
+}
+
+// Drained reports whether no input is in hand, so the connection may be parked.
+func (c *Conn) Drained() bool { return c.isPlain() && len(c.Buffered()) == 0 }
 
 // CloseWrite ends the outgoing direction, in the TLS layer too.
 func (c *Conn) CloseWrite() error {
-	if layer, ok := c.Stream.(interface{ CloseWrite() error }); ok && !c.isPlain() {
-		if err := layer.CloseWrite(); err != nil {
+	if !c.isPlain() {
+		if err := c.Layer.CloseWrite(); err != nil {
 			return err
 		}
 		_ = c.Raw.SetWriteDeadline(time.Time{}) // crypto/tls leaves an expired one, and the queue must still drain

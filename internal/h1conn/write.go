@@ -1,6 +1,7 @@
 package h1conn
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
@@ -14,6 +15,8 @@ const (
 	spliceFrom = 32 << 10
 	// fileFrom is the length from which sendfile beats writing from memory.
 	fileFrom = 32 << 10
+	// directCopy is the largest received body that is copied to the queue in one piece.
+	directCopy = 16 << 10
 	// queueUpTo is the largest body that counts as sent once it is queued.
 	queueUpTo = 64 << 10
 )
@@ -37,36 +40,45 @@ var errLength = errors.New("a body differs from its announced length")
 var crlf = []byte("\r\n")
 
 // Write queues p.
-func (c *Conn) Write(p []byte) error {
-	_, err := c.Stream.Write(p)
+func (c *Conn) Write(p []byte) (err error) {
+	if c.isPlain() {
+		_, err = c.Raw.Write(p)
+	} else {
+		_, err = c.Layer.Write(p)
+	}
 	return writeError(err)
 }
 
 // Flush has the queue sent.
 func (c *Conn) Flush() error { return writeError(c.Raw.Flush()) }
 
-// WriteBody sends a body in the cheapest way and flushes. It returns the number
-// of content bytes. It may take over the body's Owner, and then clears it.
-func (c *Conn) WriteBody(body *msg.Body, chunked bool) (int64, error) {
-	if body.Stream != nil {
-		return c.WriteStream(body.Stream, body.Length, chunked)
-	}
+// WriteMessage sends a head and its body in the cheapest way, and flushes. It
+// returns the number of content bytes. It may take over the body's Owner, and
+// then clears it.
+func (c *Conn) WriteMessage(head []byte, body *msg.Body, chunked bool) (int64, error) {
 	var err error
 	switch owner := body.Owner; {
-	case body.Length == 0:
-	case owner == nil || !c.isPlain():
-		err = c.Write(body.Bytes)
+	case body.Stream != nil:
+		if source, ok := body.Stream.(*Body); ok && !chunked && c.isPlain() && body.Length <= directCopy {
+			if whole, ok := source.Whole(); ok { // the usual small response needs no streaming
+				return int64(len(whole)), writeError(c.Raw.Send(head, whole, nil))
+			}
+		}
+		if err := c.Write(head); err != nil {
+			return 0, err
+		}
+		return c.WriteStream(body.Stream, body.Length, chunked)
+	case !c.isPlain() || owner == nil && body.Length > queueUpTo:
+		err = cmp.Or(c.Write(head), c.Write(body.Bytes), c.Flush())
 	case body.File != nil && body.Length >= fileFrom && c.Raw.ZeroCopy():
 		body.Owner = nil
-		err = writeError(c.Raw.WriteFile(body.File, body.Offset, body.Length, owner))
+		err = cmp.Or(c.Write(head), writeError(c.Raw.WriteFile(body.File, body.Offset, body.Length, owner)), c.Flush())
 	default:
 		body.Owner = nil
-		err = writeError(c.Raw.WriteRef(body.Bytes, owner))
+		err = writeError(c.Raw.Send(head, body.Bytes, owner))
 	}
 	if err == nil && body.Length > queueUpTo {
 		err = writeError(c.Raw.Drain())
-	} else if err == nil {
-		err = c.Flush()
 	}
 	if err != nil {
 		return 0, err

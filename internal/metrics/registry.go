@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -46,7 +45,7 @@ func (r *Registry) Route(site, path string) *Route {
 	defer r.mu.Unlock()
 	key := [2]string{site, path}
 	if r.routes[key] == nil {
-		r.routes[key] = &Route{site, path, make([][counterCount + 8]atomic.Uint64, r.shards)}
+		r.routes[key] = &Route{site, path, make([]shard, r.shards)}
 	}
 	return r.routes[key]
 }

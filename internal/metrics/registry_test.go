@@ -11,10 +11,10 @@ import (
 func TestShardsAreSummedAndCountsSurviveReloads(t *testing.T) {
 	r := NewRegistry(2, []string{"none", "hit"})
 	r.Gauge("answer", "A value.", func() int64 { return 42 })
-	r.Route("a", "/").Count(0, Sample{Status: 200, Outcome: 1, BodyBytes: 10, Duration: 100 * time.Microsecond})
-	r.Route("gone", "/").Count(0, Sample{Status: 200, Outcome: 1})
+	r.Route("a", "/").Count(0, &Sample{Status: 200, Outcome: 1, BodyBytes: 10, Duration: 100 * time.Microsecond})
+	r.Route("gone", "/").Count(0, &Sample{Status: 200, Outcome: 1})
 	r.Retain([]*Route{r.Route("a", "/")})
-	r.Route("a", "/").Count(1, Sample{Status: 999, BodyBytes: 5, Duration: time.Minute, OriginFailed: true})
+	r.Route("a", "/").Count(1, &Sample{Status: 999, BodyBytes: 5, Duration: time.Minute, OriginFailed: true})
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(r)

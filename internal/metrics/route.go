@@ -2,7 +2,7 @@
 package metrics
 
 import (
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -33,8 +33,15 @@ const (
 type Route struct {
 	Site, Path string
 
-	// Each shard is padded so that no two share a cache line.
-	shards [][counterCount + 8]atomic.Uint64
+	shards []shard
+}
+
+// shard is one core's counters, padded so that no two share a cache line. Its
+// lock is all but private, and costs less than an atomic add for each counter.
+type shard struct {
+	mu     sync.Mutex
+	counts [counterCount]uint64
+	_      [64]byte
 }
 
 // Sample is one finished request.
@@ -47,27 +54,32 @@ type Sample struct {
 }
 
 // Count adds a request to the counters of a shard.
-func (r *Route) Count(shard int, s Sample) {
-	c := &r.shards[shard]
+func (r *Route) Count(shard int, s *Sample) {
 	bucket := 0
 	for bucket < len(durationBounds) && s.Duration > durationBounds[bucket] {
 		bucket++
 	}
-	c[firstDuration+bucket].Add(1)
-	c[firstClass+min(s.Status/100, 5)-1].Add(1)
-	c[firstOutcome+s.Outcome].Add(1)
-	c[bodyBytes].Add(uint64(s.BodyBytes))
-	c[durationMicros].Add(uint64((s.Duration + time.Microsecond/2) / time.Microsecond))
+	c := &r.shards[shard]
+	c.mu.Lock()
+	c.counts[firstDuration+bucket]++
+	c.counts[firstClass+min(s.Status/100, 5)-1]++
+	c.counts[firstOutcome+s.Outcome]++
+	c.counts[bodyBytes] += uint64(s.BodyBytes)
+	c.counts[durationMicros] += uint64((s.Duration + time.Microsecond/2) / time.Microsecond)
 	if s.OriginFailed {
-		c[originErrors].Add(1)
+		c.counts[originErrors]++
 	}
+	c.mu.Unlock()
 }
 
 func (r *Route) totals() (sum [counterCount]uint64) {
 	for shard := range r.shards {
-		for i := range sum {
-			sum[i] += r.shards[shard][i].Load()
+		c := &r.shards[shard]
+		c.mu.Lock()
+		for i, n := range c.counts {
+			sum[i] += n
 		}
+		c.mu.Unlock()
 	}
 	return sum
 }

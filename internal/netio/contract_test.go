@@ -130,7 +130,7 @@ func TestQueueKeepsOrderAndCloseDeliversIt(t *testing.T) {
 					clear(scratch)
 				case 1:
 					writes.Add(1)
-					err = c.WriteRef(piece, owner)
+					err = c.Send(piece[:len(piece)/8], piece[len(piece)/8:], owner)
 				case 2:
 					writes.Add(1)
 					err = c.WriteFile(file, int64(at), int64(len(piece)), owner)
@@ -193,7 +193,7 @@ func TestWriterWaitsForASlowPeerUntilPatienceEnds(t *testing.T) {
 		address, done := serve(t, e, func(c Conn, _ *Task) error {
 			c.SetWritePatience(Patience{Stall: 200 * time.Millisecond})
 			for piece := make([]byte, 8<<10); ; written.Add(1) {
-				if err := errors.Join(c.WriteRef(piece, owner), c.Flush()); err != nil {
+				if err := c.Send(nil, piece, owner); err != nil {
 					return err
 				}
 			}

@@ -17,6 +17,7 @@ type epoll struct {
 	loop      *loop
 	set       int
 	collected []unix.EpollEvent
+	received  [inboxLimit]byte
 }
 
 func newEpoll(l *loop) (poller, error) {
@@ -84,6 +85,11 @@ func (p *epoll) dispatch() {
 		}
 		c.mu.Lock()
 		c.becameReady(e.Events)
+		if c.readable && !c.isBulk() && c.inbox.buf == nil && c.listener == nil && !c.closing {
+			if n := c.receive(p.received[:]); n > 0 {
+				c.deliver(p.received[:n])
+			}
+		}
 		c.settle()
 		c.mu.Unlock()
 	}

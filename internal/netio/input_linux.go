@@ -13,12 +13,24 @@ import (
 	"edgego/internal/clock"
 )
 
-// maxStreak is how many reads a task may make before others get their turn.
-const maxStreak = 16
+const (
+	// maxStreak is how many reads a task may make before others get their turn.
+	maxStreak = 16
+	// inboxLimit is the unread input that shows a socket to be in bulk use.
+	inboxLimit = 16 << 10
+	// smallReadsToReturn is how many small reads in a row end that.
+	smallReadsToReturn = 32
+)
 
 // input is the receiving state of a sock.
+//
+// The loop receives small messages into the inbox, for the whole batch before
+// any task runs: code runs faster when the kernel has not just had the CPU's
+// caches. A socket in bulk use is read directly instead, which bounds its inbox,
+// saves a copy and allows splice.
 type input struct {
-	readable    bool // the kernel may have input for a direct read
+	bulkReads   uint8 // small reads still needed to end bulk use
+	readable    bool  // the kernel may have input for a direct read
 	readIdle    bool
 	readExpired bool // set by the timer, so that reads need no clock
 	awaitsInput bool // what the suspended task waits for
@@ -27,7 +39,7 @@ type input struct {
 	inbox       inbox
 }
 
-// inbox holds what io_uring has received and Read has yet to return.
+// inbox holds what the loop has received and Read has yet to return.
 type inbox struct {
 	buf  *buf.Buf // nil when empty
 	from int
@@ -97,6 +109,12 @@ func (c *sock) awaitInput() error {
 	}
 }
 
+func (c *sock) AwaitInput() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = c.awaitInput() // Read will meet the same
+}
+
 // mustGiveWay counts a read against the task's turn, so that one fast transfer
 // cannot hold up a loop.
 func (c *sock) mustGiveWay() bool {
@@ -120,10 +138,8 @@ func (c *sock) Read(p []byte) (int, error) {
 		var n int
 		if c.inbox.buf != nil {
 			n = c.inbox.read(p)
-		} else if n = c.received(sysRecv(c.fd, p, 0)); n > 0 {
-			// A short read has emptied the socket, and new input is a new event.
-			c.readable = n == len(p) || c.hungUp
-			c.noteRead(n < min(len(p), ringBufferSize))
+		} else if n = c.receive(p); n > 0 {
+			c.noteRead(n < min(len(p), inboxLimit))
 		}
 		if n > 0 {
 			if c.hungUp { // it may have come while the handler was parked
@@ -131,6 +147,37 @@ func (c *sock) Read(p []byte) (int, error) {
 			}
 			return n, nil
 		}
+	}
+}
+
+// receive reads from the socket. A short read has emptied it, and new input is a new event.
+func (c *sock) receive(p []byte) int {
+	n := c.received(sysRecv(c.fd, p, 0))
+	if n > 0 {
+		c.readable = n == len(p) || c.hungUp
+	}
+	return n
+}
+
+// deliver puts what the loop has received into the inbox.
+func (c *sock) deliver(p []byte) {
+	if c.inbox.add(p); c.inbox.size() >= inboxLimit {
+		c.noteRead(false)
+	}
+}
+
+func (c *sock) isBulk() bool { return c.bulkReads > 0 }
+
+// noteRead moves a socket between the two ways of receiving.
+func (c *sock) noteRead(small bool) {
+	wasBulk := c.isBulk()
+	if !small {
+		c.bulkReads = smallReadsToReturn
+	} else if wasBulk {
+		c.bulkReads--
+	}
+	if c.ring.used && c.isBulk() != wasBulk {
+		c.post()
 	}
 }
 

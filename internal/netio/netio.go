@@ -29,10 +29,11 @@ import (
 type Conn interface {
 	net.Conn
 
-	// WriteRef queues p without copying it. The owner is released, whatever
-	// the result, once p is no longer needed.
-	WriteRef(p []byte, owner Releaser) error
-	// WriteFile queues a range of f, and releases the owner as WriteRef does.
+	// Send queues a head and a body, and flushes. A body with an owner is queued
+	// by reference, and the owner released, whatever the result, once the body
+	// is no longer needed. All else is copied, so it should be small.
+	Send(head, body []byte, owner Releaser) error
+	// WriteFile queues a range of f, and releases the owner as Send does.
 	// With ZeroCopy the kernel may refer to the file's pages for longer still.
 	WriteFile(f *os.File, offset, length int64, owner Releaser) error
 	// Splice waits for input on src and queues up to limit bytes of it. It
@@ -56,6 +57,8 @@ type Conn interface {
 	SetWritePatience(Patience)
 	// ReadIdle makes Read return ErrWouldBlock instead of waiting for long.
 	ReadIdle(on bool)
+	// AwaitInput may wait until Read would not, so that the wait needs no buffer.
+	AwaitInput()
 	// Wake has the Handler resumed soon, even without input.
 	Wake()
 
@@ -77,8 +80,8 @@ type Releaser interface{ Release() }
 type Handler interface {
 	// Resume runs when there is input, the read deadline has passed, or Wake
 	// was called. Returning without calling Close parks the connection, which then
-	// holds no goroutine. Park only after a Read through every layer (TLS
-	// hides buffered records) has returned ErrWouldBlock.
+	// holds no goroutine. TLS hides buffered records, so under it park only
+	// after a Read has returned ErrWouldBlock.
 	Resume(*Task)
 	// Hangup is called when the peer stops sending or the connection breaks
 	// while Resume is running. It must not block or use the Conn.

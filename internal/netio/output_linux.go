@@ -42,7 +42,7 @@ func (c *sock) Write(p []byte) (int, error) {
 		}
 		n := min(len(rest), queueLimit)
 		if c.writeErr == nil {
-			c.out.write(rest[:n])
+			c.out.write(rest[:n], 0)
 		}
 		if rest = rest[n:]; len(rest) == 0 && c.writeErr == nil {
 			return len(p), nil
@@ -52,8 +52,16 @@ func (c *sock) Write(p []byte) (int, error) {
 	}
 }
 
-func (c *sock) WriteRef(p []byte, owner Releaser) error {
-	return c.enqueue(segment{data: p, owner: owner})
+func (c *sock) Send(head, body []byte, owner Releaser) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.drainBelow(queueLimit); err != nil {
+		release(owner)
+		return err
+	}
+	c.out.add(head, body, owner)
+	c.flush()
+	return c.writeErr
 }
 
 func (c *sock) WriteFile(f *os.File, offset, length int64, owner Releaser) error {
@@ -66,26 +74,26 @@ func (c *sock) enqueue(s segment) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.drainBelow(queueLimit); err != nil {
-		s.owner.Release()
+		release(s.owner)
 		return err
 	}
-	c.out.add(s)
+	c.out.addFile(s)
 	return nil
 }
 
 func (c *sock) Flush() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.out.size > 0 {
-		c.flush()
-	}
+	c.flush()
 	return c.writeErr
 }
 
 // flush leaves the sending to the end of the batch, if there is one.
 func (c *sock) flush() {
-	c.flushing = true
-	if c.onLoop() {
+	if c.out.size == 0 {
+		return
+	}
+	if c.flushing = true; c.onLoop() {
 		c.post()
 	} else {
 		c.send(nil)
@@ -135,8 +143,11 @@ func (c *sock) canSend() bool { return !c.blocked && !c.ring.sending && c.writeE
 // send gives the kernel as much as it takes of the queue and then of extra, and
 // returns how much of extra that was.
 func (c *sock) send(extra []byte) (taken int) {
-	var storage [maxVector + 1]unix.Iovec
+	if pending := c.out.pending(); len(pending) == 1 && pending[0].data != nil && extra == nil && c.canSend() {
+		c.sent(sysSend(c.fd, pending[0].data, c.sendFlags(c.out.size)))
+	}
 	for c.canSend() && (c.out.size > 0 || taken < len(extra)) {
+		var storage [maxVector + 1]unix.Iovec
 		vector, size := c.gather(storage[:0])
 		if len(vector) == 0 && c.out.size > 0 {
 			c.sent(c.sendFile(&c.out.pending()[0]))
@@ -146,7 +157,7 @@ func (c *sock) send(extra []byte) (taken int) {
 		if size == c.out.size && taken < len(extra) {
 			vector = append(vector, iovec(extra[taken:]))
 		}
-		n, errno := sysSend(c.fd, vector, flags)
+		n, errno := sysSendVector(c.fd, vector, flags)
 		if errno == 0 {
 			taken += max(n-int(c.out.size), 0)
 		}

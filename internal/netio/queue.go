@@ -36,7 +36,8 @@ type queue struct {
 
 func (q *queue) pending() []segment { return q.segments[q.head:] }
 
-func (q *queue) push(s segment) {
+// push adds an empty segment, for the caller to fill with size bytes.
+func (q *queue) push(size int64, owner Releaser) *segment {
 	if q.segments == nil {
 		q.segments = q.inline[:0]
 	} else if q.head > 0 && len(q.segments) == cap(q.segments) {
@@ -44,23 +45,37 @@ func (q *queue) push(s segment) {
 		clear(q.segments[n:])
 		q.segments, q.head = q.segments[:n], 0
 	}
-	q.segments = append(q.segments, s)
-	q.size += int64(len(s.data)) + s.length
+	q.segments = append(q.segments, segment{})
+	q.size += size
 	q.tail = nil
+	s := &q.segments[len(q.segments)-1]
+	s.owner = owner
+	return s
 }
 
-// add queues s, whose owner is released at once if s is copied or empty.
-func (q *queue) add(s segment) {
-	if s.length == 0 && len(s.data) < copyBelow {
-		q.write(s.data)
-		s.owner.Release()
+// add queues a copy of head, and then body: by reference if it has an owner and
+// is large enough for that to pay.
+func (q *queue) add(head, body []byte, owner Releaser) {
+	if owner != nil && len(body) >= copyBelow {
+		q.write(head, 0)
+		q.push(int64(len(body)), owner).data = body
 		return
 	}
-	q.push(s)
+	q.write(head, len(body))
+	q.write(body, 0)
+	release(owner)
 }
 
-// write queues a copy of p.
-func (q *queue) write(p []byte) {
+func (q *queue) addFile(s segment) {
+	if s.length == 0 {
+		release(s.owner)
+		return
+	}
+	*q.push(s.length, s.owner) = s
+}
+
+// write queues a copy of p, which so many more bytes are about to follow.
+func (q *queue) write(p []byte, following int) {
 	if t := q.tail; t != nil {
 		n := min(len(p), cap(t.B)-len(t.B))
 		t.B = append(t.B, p[:n]...)
@@ -71,10 +86,16 @@ func (q *queue) write(p []byte) {
 	}
 	if len(p) > 0 {
 		// A queue that has filled one buffer is likely to fill a larger one.
-		b := buf.Get(max(len(p), int(min(q.size, queueLimit/4))))
+		b := buf.Get(max(len(p)+following, int(min(4*q.size, queueLimit/4))))
 		b.B = append(b.B, p...)
-		q.push(segment{data: b.B, owner: b})
+		q.push(int64(len(p)), b).data = b.B
 		q.tail = b
+	}
+}
+
+func release(owner Releaser) {
+	if owner != nil {
+		owner.Release()
 	}
 }
 
@@ -85,7 +106,7 @@ func (q *queue) consume(n int64) {
 		s := &q.segments[q.head]
 		if size := int64(len(s.data)) + s.length; n >= size {
 			n -= size
-			s.owner.Release()
+			release(s.owner)
 			*s = segment{}
 			q.head++
 			continue
@@ -115,5 +136,5 @@ func copyOnce(dst, src Conn, limit int64) (int64, error) {
 		b.Release()
 		return 0, err
 	}
-	return int64(n), dst.WriteRef(b.B[:n], b)
+	return int64(n), dst.Send(nil, b.B[:n], b)
 }

@@ -254,6 +254,8 @@ func (c *stdConn) shut() error {
 	return err
 }
 
+func (c *stdConn) AwaitInput() {}
+
 func (c *stdConn) Bind(*Task) {}
 
 func (c *stdConn) Shard() int { return c.shard }

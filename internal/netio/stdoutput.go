@@ -36,8 +36,7 @@ func (borrowed) Release() {}
 
 func (c *stdConn) Write(p []byte) (int, error) {
 	if len(p) >= queueLimit {
-		err := c.WriteRef(p, borrowed{})
-		if err = errors.Join(err, c.Flush()); err != nil {
+		if err := c.Send(nil, p, borrowed{}); err != nil {
 			return 0, err
 		}
 		return len(p), nil
@@ -47,23 +46,23 @@ func (c *stdConn) Write(p []byte) (int, error) {
 	if err := c.drainBelow(queueLimit); err != nil {
 		return 0, err
 	}
-	c.out.write(p)
+	c.out.write(p, 0)
 	return len(p), nil
 }
 
-func (c *stdConn) WriteRef(p []byte, owner Releaser) error {
+func (c *stdConn) Send(head, body []byte, owner Releaser) error {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
-	if err := c.drainBelow(queueLimit); err != nil {
-		owner.Release()
-		return err
+	if c.writeErr != nil {
+		release(owner)
+		return c.writeErr
 	}
-	c.out.add(segment{data: p, owner: owner})
-	return nil
+	c.out.add(head, body, owner)
+	return c.drainBelow(1)
 }
 
 func (c *stdConn) WriteFile(f *os.File, offset, length int64, owner Releaser) error {
-	defer owner.Release()
+	defer release(owner)
 	b := buf.Get(queueLimit)
 	defer b.Release()
 	n, err := io.CopyBuffer(c, io.NewSectionReader(f, offset, length), b.B[:queueLimit])

@@ -17,16 +17,16 @@ func sysRecv(fd int, p []byte, flags int) (int, unix.Errno) {
 	return int(n), errno
 }
 
-func sysSend(fd int, v []unix.Iovec, flags int) (int, unix.Errno) {
-	flags |= unix.MSG_NOSIGNAL
-	if len(v) == 1 {
-		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
-			uintptr(unsafe.Pointer(v[0].Base)), uintptr(v[0].Len), uintptr(flags), 0, 0)
-		return int(n), errno
-	}
+func sysSend(fd int, p []byte, flags int) (int, unix.Errno) {
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
+		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), uintptr(flags|unix.MSG_NOSIGNAL), 0, 0)
+	return int(n), errno
+}
+
+func sysSendVector(fd int, v []unix.Iovec, flags int) (int, unix.Errno) {
 	msg := unix.Msghdr{Iov: &v[0]}
 	msg.SetIovlen(len(v))
-	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&msg)), uintptr(flags))
+	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&msg)), uintptr(flags|unix.MSG_NOSIGNAL))
 	return int(n), errno
 }
 

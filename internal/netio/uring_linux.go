@@ -9,10 +9,6 @@ import (
 )
 
 const (
-	// inboxLimit is the unread input at which a socket leaves the shared buffers.
-	inboxLimit = 16 << 10
-	// smallReadsToReturn is how many small reads in a row bring it back to them.
-	smallReadsToReturn = 32
 	// multishotRoom is the number of spare descriptors below which accepting
 	// goes one at a time: a multishot accept may empty the whole backlog.
 	multishotRoom = 8192
@@ -35,33 +31,14 @@ const (
 
 func (r request) of(id sockID) uint64 { return uint64(r)<<56 | uint64(id) }
 
-// ringState is what io_uring has in flight for a socket.
-//
-// Small messages arrive by a multishot receive, with no system call. A socket
-// in bulk use is polled and read directly instead, which bounds its inbox,
-// saves a copy and allows splice.
+// ringState is what io_uring has in flight for a socket. A multishot receive
+// fills the inbox; a socket in bulk use is polled instead.
 type ringState struct {
 	used       bool // the socket is on the uring engine
-	bulk       bool
-	smallReads uint8
 	receiving  bool // a receive or accept is armed, so direct reads are barred
 	polling    bool // a poll for input is armed
 	cancelling bool // one of those two is being cancelled
 	sending    bool // the kernel has the front of the queue
-}
-
-// noteRead moves a socket between the two ways of receiving.
-func (c *sock) noteRead(small bool) {
-	s := &c.ring
-	if !small {
-		s.smallReads = 0
-	} else if s.smallReads < smallReadsToReturn {
-		s.smallReads++
-	}
-	if bulk := s.smallReads < smallReadsToReturn; s.used && bulk != s.bulk {
-		s.bulk = bulk
-		c.post()
-	}
 }
 
 // uring is the poller on io_uring. Sends carry MSG_DONTWAIT and so finish
@@ -130,7 +107,7 @@ func (p *uring) cancel(userData uint64) {
 func (p *uring) fd() int { return p.ring.fd }
 
 func (p *uring) watch(c *sock) error {
-	c.ring.used, c.ring.smallReads = true, smallReadsToReturn
+	c.ring.used = true
 	c.post()
 	return nil
 }
@@ -151,7 +128,7 @@ func (p *uring) update(c *sock) {
 		c.watchesOutput = true
 		p.poll(c.fd, unix.POLLOUT, 0, requestPollOutput.of(c.id))
 	}
-	if c.readErr == nil && !c.closing && p.switchInput(c, !c.ring.bulk, c.ring.bulk) {
+	if c.readErr == nil && !c.closing && p.switchInput(c, !c.isBulk(), c.isBulk()) {
 		p.ring.push(receive(c.fd, requestReceive.of(c.id)))
 	}
 }
@@ -306,9 +283,7 @@ func (c *sock) completeReceive(n int, errno unix.Errno, data []byte) {
 			c.peerLeft()
 		}
 	case !c.closing:
-		if c.inbox.add(data); c.inbox.size() >= inboxLimit {
-			c.noteRead(false)
-		}
+		c.deliver(data)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"edgego/internal/buf"
 	"edgego/internal/clock"
 	"edgego/internal/h1conn"
 	"edgego/internal/msg"
@@ -32,7 +33,6 @@ type conn struct {
 	h1conn.Conn
 	server    *server
 	idleSince clock.Time // 0 before the first reuse
-	text      []byte     // in which heads are put together
 
 	cancel    *msg.Cancel
 	upload    *upload
@@ -52,13 +52,7 @@ func (c *conn) exchange(req *msg.Request, authority, target []byte) (*msg.Respon
 	c.cancel = req.Cancel
 	c.cancel.Watch(c.Raw)
 
-	c.text = http1.AppendRequest(c.text[:0], req, authority, target)
-	if err := c.Write(c.text); err != nil {
-		return nil, err
-	}
-	if req.Body.Stream != nil {
-		c.startUpload(req)
-	} else if _, err := c.WriteBody(&req.Body, false); err != nil {
+	if err := c.send(req, authority, target); err != nil {
 		return nil, err
 	}
 	for range maxInformational {
@@ -75,6 +69,17 @@ func (c *conn) exchange(req *msg.Request, authority, target []byte) (*msg.Respon
 		c.EndMessage()
 	}
 	return nil, errors.New("too many 1xx responses")
+}
+
+func (c *conn) send(req *msg.Request, authority, target []byte) (err error) {
+	text := buf.Get(headBuffer)
+	defer text.Release()
+	if head := http1.AppendRequest(text.B, req, authority, target); req.Body.Stream == nil {
+		_, err = c.WriteMessage(head, &req.Body, false)
+	} else if err = c.Write(head); err == nil {
+		c.startUpload(req)
+	}
+	return err
 }
 
 func (c *conn) readHead(req *msg.Request) (http1.Head, error) {
@@ -184,7 +189,7 @@ func (c *conn) Release() {
 // layerIsEmpty reports whether TLS holds no bytes beyond the response. They
 // would be taken for the answer to the next request.
 func (c *conn) layerIsEmpty() bool {
-	if c.server.tlsConfig == nil || !c.keepAlive {
+	if c.Layer == nil || !c.keepAlive {
 		return true
 	}
 	c.Raw.SetReadDue(clock.Past)

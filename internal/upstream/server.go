@@ -166,14 +166,14 @@ func (s *server) dial(ctx context.Context, shard int) (*conn, error) {
 	s.registry.dials.Add(1)
 	raw.SetWritePatience(netio.Patience{Stall: s.responseTimeout})
 	c := &conn{server: s}
-	c.Raw, c.Stream = raw, raw
+	c.Raw = raw
 	if s.tlsConfig != nil {
 		secure := tls.Client(raw, s.tlsConfig)
 		if err := secure.HandshakeContext(ctx); err != nil {
 			raw.Abort()
 			return nil, fmt.Errorf("TLS handshake: %w", err)
 		}
-		c.Stream = secure
+		c.Layer = secure
 	}
 	return c, nil
 }

@@ -61,6 +61,11 @@ func (c *conn) Resume(task *netio.Task) {
 			return
 		}
 		switch c.serveRequest(task) {
+		case keepOpen:
+			if task != nil && c.Drained() { // on a loop, parking costs less than another read
+				c.park()
+				return
+			}
 		case closeNow:
 			c.close()
 			return

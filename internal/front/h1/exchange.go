@@ -126,13 +126,9 @@ func (x *exchange) Inform(status int, h *msg.Header) error {
 	if h != nil {
 		resp.Header = *h
 	}
-	if x.writeHead(&resp, false, http1.Implied) != nil || x.conn.Flush() != nil {
+	x.text = http1.AppendResponse(x.text[:0], &resp, false, http1.Implied)
+	if _, err := x.conn.WriteMessage(x.text, &resp.Body, false); err != nil {
 		return msg.ErrClientGone
 	}
 	return nil
-}
-
-func (x *exchange) writeHead(resp *msg.Response, chunked bool, persistence http1.Persistence) error {
-	x.text = http1.AppendResponse(x.text[:0], resp, chunked, persistence)
-	return x.conn.Write(x.text)
 }

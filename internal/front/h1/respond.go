@@ -63,16 +63,14 @@ func (x *exchange) mayPersist(status int, failure *msg.Error) bool {
 
 func (x *exchange) send(resp *msg.Response, chunked bool, persistence http1.Persistence) (n int64, err error) {
 	defer msg.Recover(&err)
-	if err := x.writeHead(resp, chunked, persistence); err != nil {
+	x.text = http1.AppendResponse(x.text[:0], resp, chunked, persistence)
+	if msg.BodyAllowed(x.req.Method, resp.Status) {
+		return x.conn.WriteMessage(x.text, &resp.Body, chunked)
+	}
+	if _, err := x.conn.WriteMessage(x.text, new(msg.Body), false); err != nil || resp.Body.Tunnel == nil {
 		return 0, err
 	}
-	switch {
-	case resp.Body.Tunnel != nil:
-		return x.tunnel(&resp.Body)
-	case msg.BodyAllowed(x.req.Method, resp.Status):
-		return x.conn.WriteBody(&resp.Body, chunked)
-	}
-	return 0, x.conn.Flush()
+	return x.tunnel(&resp.Body)
 }
 
 // tunnel relays both directions until both have ended or one breaks.

@@ -40,7 +40,7 @@ func NewServer(settings func() *Settings) *Server {
 func (s *Server) Accept(raw netio.Conn) netio.Handler {
 	settings := s.settings()
 	c := &conn{server: s, peer: raw.Peer(), patience: settings.Patience, idleDue: clock.Now().Add(settings.HeadTimeout)}
-	c.Raw, c.Stream = raw, raw
+	c.Raw = raw
 	raw.SetReadDue(c.idleDue)
 	raw.SetWritePatience(c.patience)
 	s.mu.Lock()

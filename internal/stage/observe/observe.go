@@ -10,6 +10,9 @@ import (
 	"edgego/internal/msg"
 )
 
+// usualLine is the room that a line starts with.
+const usualLine = 2 << 10
+
 // Stage observes the requests that it passes to Next.
 type Stage struct {
 	Next      msg.Handler
@@ -31,7 +34,7 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 
 // Finish implements msg.Finisher.
 func (s *Stage) Finish(req *msg.Request, o msg.Outcome) {
-	req.Route.Count(req.Shard, metrics.Sample{
+	req.Route.Count(req.Shard, &metrics.Sample{
 		Status: o.Status, Outcome: int(req.Cache.Outcome), BodyBytes: o.BodyBytes,
 		Duration: o.End.Sub(req.Start), OriginFailed: o.Err != nil && o.Err.Fault == msg.OriginFault,
 	})
@@ -41,7 +44,7 @@ func (s *Stage) Finish(req *msg.Request, o msg.Outcome) {
 	if s.AccessLog == nil {
 		return
 	}
-	b := buf.Get(1)
+	b := buf.Get(usualLine)
 	if s.Combined {
 		s.AccessLog.Add(req.Shard, appendCombined(b.B, req, &o))
 	} else {
