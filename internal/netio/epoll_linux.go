@@ -41,23 +41,59 @@ func (p *epoll) control(op, fd int, events uint32, id sockID) error {
 
 func (p *epoll) fd() int { return p.set }
 
-func (p *epoll) watch(c *sock) error { return p.control(unix.EPOLL_CTL_ADD, c.fd, inputEvents, c.id) }
+// watch puts off registering an accepted socket. Its request has often arrived
+// already, and may be its last.
+func (p *epoll) watch(c *sock) error {
+	if c.handler == nil {
+		return p.register(c)
+	}
+	c.readable = true
+	c.post()
+	return nil
+}
+
+func (p *epoll) register(c *sock) error {
+	op, events := unix.EPOLL_CTL_ADD, uint32(inputEvents)
+	if c.registered {
+		op = unix.EPOLL_CTL_MOD
+	}
+	if c.blocked {
+		events |= unix.EPOLLOUT
+	}
+	c.registered, c.watchesOutput = true, c.blocked
+	return p.control(op, c.fd, events, c.id)
+}
+
+// receive fills an empty inbox, and reports whether it did.
+func (p *epoll) receive(c *sock) bool {
+	if !c.readable || c.isBulk() || c.inbox.buf != nil || c.listener != nil || c.closing {
+		return false
+	}
+	n := c.receive(p.received[:])
+	if n > 0 {
+		c.deliver(p.received[:n])
+	}
+	return n > 0
+}
 
 func (p *epoll) update(c *sock) {
 	if c.listener != nil && !c.closing {
 		c.listener.acceptWaiting()
 	}
+	if p.receive(c) && !c.registered && c.window == 0 {
+		c.post() // decide once its handler has had a turn
+		return
+	}
 	if c.flushing {
 		c.send(nil)
 	}
-	if c.blocked && !c.watchesOutput {
-		c.watchesOutput = true
-		if err := p.control(unix.EPOLL_CTL_MOD, c.fd, inputEvents|unix.EPOLLOUT, c.id); err != nil {
-			c.fail(err)
+	if !c.finished() && (!c.registered || c.blocked && !c.watchesOutput) {
+		if err := p.register(c); err != nil {
+			c.abort(err)
 		}
 	}
 	if c.finished() {
-		_ = unix.Close(c.forget())
+		sysClose(c.forget())
 		if c.listener != nil {
 			close(c.listener.closed)
 		}
@@ -85,11 +121,6 @@ func (p *epoll) dispatch() {
 		}
 		c.mu.Lock()
 		c.becameReady(e.Events)
-		if c.readable && !c.isBulk() && c.inbox.buf == nil && c.listener == nil && !c.closing {
-			if n := c.receive(p.received[:]); n > 0 {
-				c.deliver(p.received[:n])
-			}
-		}
 		c.settle()
 		c.mu.Unlock()
 	}

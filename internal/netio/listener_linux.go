@@ -59,7 +59,15 @@ func (ln *loopListener) Close() error {
 // acceptWaiting takes connections from the backlog by plain system calls.
 func (ln *loopListener) acceptWaiting() {
 	c := ln.sock
-	for range acceptBatch {
+	if !c.readable {
+		return
+	}
+	// Each later arrival is a new event. Where the count is not kept, accept tells.
+	waiting := sysBacklog(c.fd)
+	for accepted := range acceptBatch {
+		if waiting > 0 && accepted == waiting {
+			c.readable = false
+		}
 		if !c.readable || !ln.mayAccept() {
 			return
 		}

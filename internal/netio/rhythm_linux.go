@@ -11,50 +11,57 @@ const (
 	period = time.Millisecond
 	// busyJobs is the number of jobs in a period from which a loop is busy.
 	busyJobs = 6
-	// crowd is the number of sockets served in a period from which batches are gathered.
-	crowd = 32
+
+	// Batches are gathered from gatherJobs in a period, and from a crowd of
+	// sockets in a window of windowPeriods.
+	gatherJobs    = 16
+	crowd         = 48
+	windowPeriods = 8
 	// gatherTime is the pause that gathers one. The kernel adds up to 50 µs of slack.
 	gatherTime = 50 * time.Microsecond
 )
 
 // rhythm measures a loop's load, period by period, to choose how it waits.
 type rhythm struct {
-	number        uint32 // of the current period
-	end           clock.Time
-	jobs, sockets int // in it so far
+	periods uint32
+	end     clock.Time // of this period
+	batch   int        // jobs since the last wait
+	jobs    int        // in this period
 
-	busy      bool // in the last period
-	fullBatch int  // a batch smaller than this is followed by a pause
-	batch     int  // jobs since the last wait
+	sockets, lastSockets int // served in this window and in the last
+
+	busy      bool
+	fullBatch int // a smaller one is followed by a pause
 }
 
-// count notes a job for a socket, whose last one was in the period *last.
+// count notes a job for a socket, whose last one was in the window *last.
 func (r *rhythm) count(last *uint32) {
 	r.jobs++
 	r.batch++
-	if *last != r.number {
-		*last = r.number
+	if window := r.periods/windowPeriods + 1; *last != window {
+		*last = window
 		r.sockets++
 	}
 }
 
 // advance starts a new period if this one is over, and reports whether it did.
+//
+// It moderates wake-ups as a network card does interrupts. Going to sleep and
+// being woken costs about as much as a request, so a loop that is fed quickly
+// by a crowd lets several events gather. With few connections, whose clients
+// may each be waiting for their last reply, it never pauses.
 func (r *rhythm) advance(now clock.Time) bool {
 	if now < r.end {
 		return false
 	}
-	unbroken := now.Sub(r.end) < period
-	*r = rhythm{number: r.number + 1, end: now.Add(period), busy: unbroken && r.jobs >= busyJobs, fullBatch: r.nextFullBatch()}
-	return true
-}
-
-// nextFullBatch moderates wake-ups as a network card does interrupts. Going to
-// sleep and being woken costs about as much as a request, so a loop that is fed
-// by a crowd lets several events gather. With few connections, whose clients
-// may each be waiting for their last reply, it never pauses.
-func (r *rhythm) nextFullBatch() int {
-	if r.sockets < crowd {
-		return 0
+	if r.periods++; r.periods%windowPeriods == 0 {
+		r.sockets, r.lastSockets = 0, r.sockets
 	}
-	return r.sockets / 4
+	jobs := int(time.Duration(r.jobs) * period / (now.Sub(r.end) + period))
+	r.busy, r.fullBatch = jobs >= busyJobs, 0
+	if jobs >= gatherJobs && r.lastSockets >= crowd {
+		r.fullBatch = min(jobs, r.lastSockets) / 4
+	}
+	r.end, r.jobs = now.Add(period), 0
+	return true
 }

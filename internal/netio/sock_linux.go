@@ -22,19 +22,20 @@ type sock struct {
 	id   sockID
 	fd   int // -1 once closed
 
-	handler   Handler // of an accepted socket
-	task      *Task   // the running handler's, or the one it is bound to
-	suspended bool    // task waits here
-	parked    bool    // the handler is not running
-	woken     bool    // resume the handler even without input
-	posted    bool    // on the loop's list
-	closing   bool    // closed or aborted; fd follows once out is sent
-	released  bool    // Close was called, so the handler has seen the end
-	told      bool    // the handler knows that the peer hung up
-	reset     bool    // close with RST
-	hungUp    bool    // the peer sends no more
-	period    uint32  // of the loop, in which it last had a job
-	sleepers  int     // goroutines waiting on changed
+	handler    Handler // of an accepted socket
+	task       *Task   // the running handler's, or the one it is bound to
+	suspended  bool    // task waits here
+	parked     bool    // the handler is not running
+	woken      bool    // resume the handler even without input
+	registered bool    // with epoll
+	posted     bool    // on the loop's list
+	closing    bool    // closed or aborted; fd follows once out is sent
+	released   bool    // Close was called, so the handler has seen the end
+	told       bool    // the handler knows that the peer hung up
+	reset      bool    // close with RST
+	hungUp     bool    // the peer sends no more
+	window     uint32  // the loop's window in which it last had a job; 0 if never
+	sleepers   int     // goroutines waiting on changed
 
 	input
 	output
@@ -70,12 +71,14 @@ func (c *sock) settle() {
 		if !c.awaitsInput || c.hasInput() {
 			c.suspended = false
 			l.ready = append(l.ready, job{task: c.task})
-			l.rhythm.count(&c.period)
+			l.rhythm.count(&c.window)
 		}
 	case c.parked && (c.woken || c.hasInput()):
 		c.parked, c.woken = false, false
 		l.ready = append(l.ready, job{sock: c})
-		l.rhythm.count(&c.period)
+		l.rhythm.count(&c.window)
+	case c.parked:
+		c.wakeAt(c.readDue)
 	}
 	if c.sleepers > 0 {
 		l.wokeOthers = true
@@ -119,9 +122,10 @@ func (c *sock) park() {
 	defer c.mu.Unlock()
 	c.task = nil
 	if c.parked = !c.released; c.parked {
-		c.wakeAt(c.readDue)
 		if c.woken || c.hasInput() {
 			c.post()
+		} else {
+			c.wakeAt(c.readDue)
 		}
 	}
 }

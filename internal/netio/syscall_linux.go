@@ -79,7 +79,27 @@ func iovec(p []byte) unix.Iovec {
 }
 
 func epollControl(set, op, fd int, events uint32, id sockID) error {
-	return unix.EpollCtl(set, op, fd, &unix.EpollEvent{Events: events, Fd: int32(id), Pad: int32(id >> 32)})
+	event := unix.EpollEvent{Events: events, Fd: int32(id), Pad: int32(id >> 32)}
+	_, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_CTL, uintptr(set), uintptr(op), uintptr(fd), uintptr(unsafe.Pointer(&event)), 0, 0)
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func sysClose(fd int) { _, _, _ = syscall.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0) }
+
+// sysBacklog returns how many connections wait on a TCP listener. Learning from
+// accept that there are none costs the making of a socket.
+func sysBacklog(fd int) int {
+	var info unix.TCPInfo
+	size := uint32(unsafe.Offsetof(info.Sacked))
+	_, _, errno := syscall.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.IPPROTO_TCP, unix.TCP_INFO,
+		uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+	if errno != 0 {
+		return 0
+	}
+	return int(info.Unacked)
 }
 
 // sysPause keeps the thread from other goroutines, so d must be short.
