@@ -7,6 +7,7 @@ import (
 
 	"edgego/internal/buf"
 	"edgego/internal/msg"
+	"edgego/internal/netio"
 	"edgego/internal/wire/http1"
 )
 
@@ -72,7 +73,8 @@ func (c *Conn) WriteMessage(head []byte, body *msg.Body, chunked bool) (int64, e
 		err = cmp.Or(c.Write(head), c.Write(body.Bytes), c.Flush())
 	case body.File != nil && body.Length >= fileFrom && c.Raw.ZeroCopy():
 		body.Owner = nil
-		err = cmp.Or(c.Write(head), writeError(c.Raw.WriteFile(body.File, body.Offset, body.Length, owner)), c.Flush())
+		r := netio.FileRange{File: body.File, Offset: body.Offset, Length: body.Length, Mapped: body.Bytes}
+		err = cmp.Or(c.Write(head), writeError(c.Raw.WriteFile(r, owner)), c.Flush())
 	default:
 		body.Owner = nil
 		err = writeError(c.Raw.Send(head, body.Bytes, owner))

@@ -116,7 +116,7 @@ func tempFile(t *testing.T, content []byte) *os.File {
 
 func TestQueueKeepsOrderAndCloseDeliversIt(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e *Engine) {
-		content := randomBytes(4, 6<<20)
+		content := randomBytes(4, 24<<20)
 		file, owner := tempFile(t, content), new(counted)
 		sizes := []int{1, 0, 3000, 5000, 7, 2048, 30 << 10, 100, 1 << 20, 70 << 10, 9}
 		var writes atomic.Int64
@@ -133,7 +133,11 @@ func TestQueueKeepsOrderAndCloseDeliversIt(t *testing.T) {
 					err = c.Send(piece[:len(piece)/8], piece[len(piece)/8:], owner)
 				case 2:
 					writes.Add(1)
-					err = c.WriteFile(file, int64(at), int64(len(piece)), owner)
+					r := FileRange{File: file, Offset: int64(at), Length: int64(len(piece))}
+					if i%2 == 0 {
+						r.Mapped = piece
+					}
+					err = c.WriteFile(r, owner)
 				}
 				at += len(piece)
 			}
@@ -149,7 +153,7 @@ func TestFileShorterThanItsRangeBreaksTheConnection(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e *Engine) {
 		file, owner := tempFile(t, []byte("short")), new(counted)
 		address, done := serve(t, e, func(c Conn, _ *Task) error {
-			return errors.Join(c.WriteFile(file, 0, 100, owner), c.Drain())
+			return errors.Join(c.WriteFile(FileRange{File: file, Length: 100}, owner), c.Drain())
 		})
 		greet(t, address)
 		if err := receiveFrom(t, done); !errors.Is(err, io.ErrUnexpectedEOF) || owner.Load() != 1 {

@@ -19,7 +19,7 @@ var engineKinds = []engineKind{
 type loopGroup struct {
 	loops  []*loop
 	budget *budget
-	pipes  chan *pipe
+	pipes  pipes
 
 	// table finds a socket by its descriptor. The serial number in its id tells
 	// a late event for a closed socket from one for the descriptor's next user.
@@ -42,7 +42,8 @@ type sockID uint64
 func (id sockID) fd() int { return int(id % maxDescriptor) }
 
 func openLoops(n int, b *budget, newPoller func(*loop) (poller, error)) (driver, error) {
-	g := &loopGroup{budget: b, pipes: make(chan *pipe, min(4*int64(n), b.maxOpen/64))}
+	g := &loopGroup{budget: b}
+	g.pipes.init(b)
 	for shard := range n {
 		if err := g.addLoop(shard, newPoller); err != nil {
 			g.close()
@@ -155,7 +156,5 @@ func (g *loopGroup) close() {
 	for _, l := range g.loops {
 		l.stop()
 	}
-	for len(g.pipes) > 0 {
-		(<-g.pipes).close()
-	}
+	g.pipes.close()
 }

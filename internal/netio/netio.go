@@ -33,9 +33,9 @@ type Conn interface {
 	// by reference, and the owner released, whatever the result, once the body
 	// is no longer needed. All else is copied, so it should be small.
 	Send(head, body []byte, owner Releaser) error
-	// WriteFile queues a range of f, and releases the owner as Send does.
+	// WriteFile queues a range of a file, and releases the owner as Send does.
 	// With ZeroCopy the kernel may refer to the file's pages for longer still.
-	WriteFile(f *os.File, offset, length int64, owner Releaser) error
+	WriteFile(r FileRange, owner Releaser) error
 	// Splice waits for input on src and queues up to limit bytes of it. It
 	// returns src's read error or this Conn's write error. Drain after each
 	// call, since queued input may hold a pipe.
@@ -71,6 +71,14 @@ type Conn interface {
 	Peer() netip.AddrPort
 	// Shard identifies the loop that serves the Conn, from 0 to Loops()-1.
 	Shard() int
+}
+
+// FileRange is bytes of a file.
+type FileRange struct {
+	File           *os.File
+	Offset, Length int64
+	// Mapped is the same pages in memory, if they are mapped. They are cheaper to send from there.
+	Mapped []byte
 }
 
 // Releaser owns memory or a file that is queued by reference.

@@ -15,11 +15,15 @@ import (
 // before it copies them. It lies above a TLS record, so records are batched.
 const directWrite = 24 << 10
 
+// maxRefusals makes the smallest offer of mapped pages 64 KiB.
+const maxRefusals = 4
+
 // output is the sending state of a sock.
 type output struct {
-	flushing      bool // send until out is empty
-	blocked       bool // the kernel's buffer is full
-	watchesOutput bool // the poller will report when that ends
+	flushing      bool  // send until out is empty
+	blocked       bool  // the kernel's buffer is full
+	watchesOutput bool  // the poller will report when that ends
+	refusals      uint8 // how often the next offer of mapped pages is halved
 	out           queue
 	writeErr      error
 
@@ -64,8 +68,8 @@ func (c *sock) Send(head, body []byte, owner Releaser) error {
 	return c.writeErr
 }
 
-func (c *sock) WriteFile(f *os.File, offset, length int64, owner Releaser) error {
-	return c.enqueue(segment{file: f, offset: offset, length: length, owner: owner})
+func (c *sock) WriteFile(r FileRange, owner Releaser) error {
+	return c.enqueue(segment{file: r.File, offset: r.Offset, length: r.Length, mapped: r.Mapped, owner: owner})
 }
 
 func (c *sock) ZeroCopy() bool { return true }
@@ -190,11 +194,20 @@ func (c *sock) sendFlags(size int64) int {
 
 func (c *sock) sendFile(s *segment) (int, unix.Errno) {
 	if p, ok := s.owner.(*pipe); ok {
-		n, errno := sysSplice(p.out, c.fd, s.length)
-		if errno == 0 {
-			p.held -= n
+		return p.moveTo(c.fd)
+	}
+	if s.mapped != nil {
+		// What the socket refuses was lent in vain, so offer less after a refusal.
+		offer := s.mapped[int64(len(s.mapped))-s.length:]
+		offer = offer[:min(len(offer), pipeSize>>c.refusals)]
+		if n, errno, ok := c.loop.group.pipes.lend(c.fd, offer); ok {
+			if n < len(offer) {
+				c.refusals = maxRefusals
+			} else if c.refusals > 0 {
+				c.refusals--
+			}
+			return n, errno
 		}
-		return n, errno
 	}
 	return sysSendfile(c.fd, int(s.file.Fd()), s.offset, s.length)
 }

@@ -19,8 +19,9 @@ const (
 type segment struct {
 	data   []byte
 	file   *os.File
-	offset int64 // in the file; negative for a pipe
-	length int64 // of the file or pipe bytes
+	offset int64  // in the file; negative for a pipe
+	length int64  // of the file or pipe bytes
+	mapped []byte // ends with the file bytes, if they are in memory
 	owner  Releaser
 }
 

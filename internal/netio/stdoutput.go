@@ -61,12 +61,12 @@ func (c *stdConn) Send(head, body []byte, owner Releaser) error {
 	return c.drainBelow(1)
 }
 
-func (c *stdConn) WriteFile(f *os.File, offset, length int64, owner Releaser) error {
+func (c *stdConn) WriteFile(r FileRange, owner Releaser) error {
 	defer release(owner)
 	b := buf.Get(queueLimit)
 	defer b.Release()
-	n, err := io.CopyBuffer(c, io.NewSectionReader(f, offset, length), b.B[:queueLimit])
-	if err == nil && n < length {
+	n, err := io.CopyBuffer(c, io.NewSectionReader(r.File, r.Offset, r.Length), b.B[:queueLimit])
+	if err == nil && n < r.Length {
 		err = io.ErrUnexpectedEOF
 	}
 	if err != nil {

@@ -36,6 +36,12 @@ func sysSplice(from, to int, length int64) (int, unix.Errno) {
 	return int(n), errno
 }
 
+func sysVmsplice(pipe int, p []byte) (int, unix.Errno) {
+	v := iovec(p)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_VMSPLICE, uintptr(pipe), uintptr(unsafe.Pointer(&v)), 1, unix.SPLICE_F_NONBLOCK, 0, 0)
+	return int(n), errno
+}
+
 // sysSendfile may wait for a disk, so it does tell the scheduler.
 func sysSendfile(to, from int, offset, length int64) (int, unix.Errno) {
 	n, err := unix.Sendfile(to, from, &offset, int(min(length, 1<<30)))

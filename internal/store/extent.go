@@ -63,19 +63,6 @@ func (x *extents) bytes(id extentID, size int64) []byte {
 	return (*x.regions.Load())[id/regionSize][id%regionSize:][:size:size]
 }
 
-func (x *extents) write(id extentID, offset int64, p []byte) error {
-	if len(p) == 0 {
-		return nil
-	}
-	end := offset + int64(len(p))
-	memory := x.bytes(id, roundToPages(end))
-	if err := populate(memory[roundToPages(offset):]); err != nil {
-		return err
-	}
-	copy(memory[offset:], p)
-	return nil
-}
-
 // newExtent returns an extent with one reference, and its span; or noExtent.
 func (s *Store) newExtent(charge, span int64) (extentID, int64) {
 	s.mu.Lock()

@@ -2,18 +2,24 @@ package store
 
 import "edgego/internal/buf"
 
-// extentFrom is the body size from which lending pages to the kernel beats copying.
-const extentFrom = 32 << 10
+const (
+	// extentFrom is the body size from which lending pages to the kernel beats copying.
+	extentFrom = 32 << 10
+	// populateAhead gets a body's pages in runs, which tend to lie together and
+	// are then cheaper to send.
+	populateAhead = 1 << 20
+)
 
 // Writer takes in a body, and counts against the store's limit while it does.
 // It is not safe for concurrent use, and must not be copied once written to.
 type Writer struct {
-	store  *Store
-	size   int64
-	room   int64    // what has been charged for, to the extent if there is one
-	small  *buf.Buf // the body, until it needs an extent
-	extent extentID
-	span   int64 // the address space of the extent
+	store     *Store
+	size      int64
+	room      int64    // what has been charged for, to the extent if there is one
+	small     *buf.Buf // the body, until it needs an extent
+	extent    extentID
+	span      int64 // the address space of the extent
+	populated int64 // how much of it has pages
 }
 
 // NewWriter returns a writer for a body of this length, or of unknown length if negative.
@@ -42,11 +48,22 @@ func (w *Writer) Write(p []byte) error {
 		return err
 	}
 	if w.extent == noExtent {
-		w.small = buf.Append(w.small, p)
-	} else if w.store.extents.write(w.extent, w.size, p) != nil {
-		return ErrNoRoom
+		w.small, w.size = buf.Append(w.small, p), end
+		return nil
 	}
-	w.size = end
+	return w.appendToExtent(p)
+}
+
+func (w *Writer) appendToExtent(p []byte) error {
+	memory, end := w.store.extents.bytes(w.extent, w.room), w.size+int64(len(p))
+	if end > w.populated {
+		ahead := min(roundToPages(end)+populateAhead, w.room)
+		if populate(memory[w.populated:ahead]) != nil {
+			return ErrNoRoom
+		}
+		w.populated = ahead
+	}
+	w.size += int64(copy(memory[w.size:], p))
 	return nil
 }
 
@@ -76,11 +93,11 @@ func (w *Writer) grow(size, span int64) error {
 
 // move copies the body to a new extent.
 func (w *Writer) move(room, span int64) error {
-	next := Writer{store: w.store, size: w.size, room: room}
+	next := Writer{store: w.store, room: room}
 	if next.extent, next.span = w.store.newExtent(room, span); next.extent == noExtent {
 		return ErrNoRoom
 	}
-	if w.store.extents.write(next.extent, 0, w.Bytes()) != nil {
+	if next.appendToExtent(w.Bytes()) != nil {
 		next.Release()
 		return ErrNoRoom
 	}
