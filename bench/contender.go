@@ -29,6 +29,7 @@ type sending string
 const (
 	copying  sending = "copy"
 	zeroCopy sending = "zero-copy" // sendfile or splice
+	split    sending = "split"     // the head in a packet of its own, then sendfile
 	corked   sending = "corked"    // sendfile under TCP_CORK
 )
 
@@ -54,7 +55,7 @@ var contenders = []contender{
 	{name: "nginx", role: peer, command: nginxCommand, sendings: map[mode][]sending{hit: {copying, zeroCopy, corked}}},
 	{name: "haproxy", role: peer, command: haproxyCommand, sendings: map[mode][]sending{proxy: {copying, zeroCopy}}},
 	{name: "varnish", role: peer, command: varnishCommand},
-	{name: "floor", role: floor, command: floorCommand, sendings: map[mode][]sending{hit: {copying, zeroCopy, corked}, proxy: {copying, zeroCopy}}},
+	{name: "floor", role: floor, command: floorCommand, sendings: map[mode][]sending{hit: {copying, zeroCopy, split, corked}, proxy: {copying, zeroCopy}}},
 }
 
 func (c contender) String() string {
@@ -112,6 +113,7 @@ func floorCommand(s *server) (*exec.Cmd, error) {
 	w := s.workload
 	args := append([]string{"-listen", s.addr}, map[sending][]string{
 		zeroCopy: {"-zero-copy"},
+		split:    {"-zero-copy", "-split"},
 		corked:   {"-zero-copy", "-cork"},
 	}[s.contender.sending]...)
 	if w.mode != hit {

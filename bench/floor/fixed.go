@@ -9,6 +9,7 @@ type fixed struct {
 	*loop
 	reply      []byte
 	files      []int // copies of reply for sendfile, or none
+	head       int   // bytes of reply that are sent by themselves
 	cork, once bool
 	unsent     [maxFiles]int // bytes of the reply that each connection is still owed
 }
@@ -69,6 +70,8 @@ func (f *fixed) setCork(fd, on int) {
 
 func (f *fixed) write(fd, offset int) (int, unix.Errno) {
 	switch {
+	case offset < f.head:
+		return send(fd, f.reply[offset:f.head], 0)
 	case f.files != nil:
 		return sendfile(fd, f.files[fd%len(f.files)], int64(offset), len(f.reply)-offset)
 	case f.once:

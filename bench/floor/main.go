@@ -6,6 +6,7 @@
 package main
 
 import (
+	"bytes"
 	"flag"
 	"log"
 	"net/netip"
@@ -23,6 +24,7 @@ func main() {
 	once := flag.Bool("close", false, "close each connection after its reply")
 	zeroCopy := flag.Bool("zero-copy", false, "send replies with sendfile or splice")
 	cork := flag.Bool("cork", false, "send a fixed reply under TCP_CORK")
+	split := flag.Bool("split", false, "send a fixed reply's head in a packet of its own")
 	flag.Parse()
 	if !listen.IsValid() || origin.IsValid() == (*reply != "") {
 		log.Fatal("floor needs -listen, and either -reply or -relay")
@@ -35,6 +37,9 @@ func main() {
 			continue
 		}
 		f := &fixed{loop: l, reply: must(os.ReadFile(*reply)), cork: *cork, once: *once}
+		if *split {
+			f.head = bytes.Index(f.reply, []byte("\r\n\r\n")) + 4
+		}
 		if *zeroCopy {
 			f.files = copies(f.reply)
 		}

@@ -16,10 +16,10 @@ const (
 	spliceFrom = 32 << 10
 	// fileFrom is the length from which sendfile beats writing from memory.
 	fileFrom = 32 << 10
-	// directCopy is the largest received body that is copied to the queue in one piece.
+	// directCopy is the largest body that is copied to the queue in one piece.
 	directCopy = 16 << 10
 	// queueUpTo is the largest body that counts as sent once it is queued.
-	queueUpTo = 64 << 10
+	queueUpTo = 256 << 10
 )
 
 // WriteError is a failure to send, as opposed to one of the body being sent.
@@ -69,7 +69,7 @@ func (c *Conn) WriteMessage(head []byte, body *msg.Body, chunked bool) (int64, e
 			return 0, err
 		}
 		return c.WriteStream(body.Stream, body.Length, chunked)
-	case !c.isPlain() || owner == nil && body.Length > queueUpTo:
+	case !c.isPlain() || owner == nil && body.Length > directCopy:
 		err = cmp.Or(c.Write(head), c.Write(body.Bytes), c.Flush())
 	case body.File != nil && body.Length >= fileFrom && c.Raw.ZeroCopy():
 		body.Owner = nil

@@ -104,10 +104,22 @@ func (ln *loopListener) pause() {
 	})
 }
 
+// chooseLoop balances connections. Within a crowd a few more make no difference,
+// and keeping them here saves waking another loop for each.
+func (ln *loopListener) chooseLoop() *loop {
+	const slack = 16
+	own := ln.sock.loop
+	least := own.group.leastLoaded()
+	if own.rhythm.lastSockets >= crowd && own.sockets.Load() <= least.sockets.Load()+slack {
+		return own
+	}
+	return least
+}
+
 func (ln *loopListener) admit(fd int, peer netip.AddrPort) {
 	g := ln.sock.loop.group
 	g.budget.countAccepted()
-	c := g.newSock(fd, g.leastLoaded())
+	c := g.newSock(fd, ln.chooseLoop())
 	c.peer = peer
 	c.handler = ln.accept(c)
 	_ = g.enrol(c) // after a failure the handler finds the connection closed

@@ -18,6 +18,8 @@ const directWrite = 24 << 10
 // maxRefusals makes the smallest offer of mapped pages 64 KiB.
 const maxRefusals = 4
 
+const longRun = 512 << 10
+
 // output is the sending state of a sock.
 type output struct {
 	flushing      bool  // send until out is empty
@@ -184,9 +186,11 @@ func (c *sock) gather(vector []unix.Iovec) (_ []unix.Iovec, size int64) {
 	return vector, size
 }
 
-// sendFlags lets the last packet of a send wait for the file or FIN that follows.
+// sendFlags lets the last packet of a send wait for the FIN or the long run of
+// output that follows. Before a short run it leaves at once: the peer starts on
+// it meanwhile, and a pacing timer is less likely to be needed.
 func (c *sock) sendFlags(size int64) int {
-	if size < c.out.size || c.closing {
+	if c.out.size-size > longRun || c.closing {
 		return unix.MSG_MORE
 	}
 	return 0

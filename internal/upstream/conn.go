@@ -20,7 +20,7 @@ import (
 
 const (
 	// headBuffer is how much the first read of a response asks for.
-	headBuffer = 16 << 10
+	headBuffer = 4 << 10
 	// maxInformational bounds the 1xx responses before a final one.
 	maxInformational = 32
 	// tunnelStall is how long the far end of a tunnel may refuse data.
