@@ -428,15 +428,14 @@ func TestAcceptingPausesWhenDescriptorsAreShort(t *testing.T) {
 
 func TestClosedListenerFreesItsAddressAndKeepsConnections(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e *Engine) {
-		socket, err := Listen("127.0.0.1:0")
+		ln, err := e.Listen("127.0.0.1:0")
 		check(t, err)
-		address, peers := socket.Addr().String(), make(chan string, 1)
-		ln, err := e.Serve(socket, func(c Conn) Handler {
+		address, peers := ln.Addr().String(), make(chan string, 1)
+		ln.Serve(func(c Conn) Handler {
 			peers <- c.Peer().String() + " " + c.LocalAddr().String()
 			return &handler{resume: func(*Task) { echoUntilIdle(c, c) }}
 		})
-		check(t, err)
-		if second, err := Listen(address); err == nil {
+		if second, err := e.Listen(address); err == nil {
 			t.Error("the address could be bound twice", second.Close())
 		}
 		c := dial(t, address)
@@ -444,7 +443,7 @@ func TestClosedListenerFreesItsAddressAndKeepsConnections(t *testing.T) {
 			t.Errorf("addresses are %s, want %s", got, want)
 		}
 		check(t, errors.Join(ln.Close(), roundTrip(c, []byte("still open"))))
-		again, err := Listen(address)
+		again, err := e.Listen(address)
 		check(t, err)
 		check(t, again.Close())
 	})

@@ -81,9 +81,16 @@ func (e *Engine) Accepted() int64 { return e.budget.accepted.Load() }
 // Starved reports whether descriptors are so short that spare ones should be closed.
 func (e *Engine) Starved() bool { return e.budget.spare() <= 0 }
 
-// Serve accepts connections from ln, which it takes over.
-func (e *Engine) Serve(ln net.Listener, accept AcceptFunc) (Listener, error) {
-	return e.driver.serve(ln, accept)
+// Listen binds a TCP address for a protocol in which the client speaks first:
+// a silent connection may be accepted a second late.
+func (e *Engine) Listen(address string) (Listener, error) {
+	var lc net.ListenConfig
+	lc.SetMultipathTCP(false)
+	ln, err := lc.Listen(context.Background(), "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return e.driver.listen(ln)
 }
 
 // Dial connects and gives the connection to a shard's loop. It blocks outside

@@ -17,37 +17,46 @@ const acceptBatch = 64
 // Its socket's mutex guards it.
 type loopListener struct {
 	sock   *sock
+	addr   net.Addr
 	accept AcceptFunc
-	paused bool
+	paused bool // also before Serve
 	closed chan struct{}
 }
 
-// inheritedOptions are set on a listener, which saves setting them on each connection.
-var inheritedOptions = []struct{ level, name, value int }{
+// listenerOptions are inherited by connections, which saves setting them on each.
+var listenerOptions = []struct{ level, name, value int }{
+	{unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, 1},
 	{unix.IPPROTO_TCP, unix.TCP_NODELAY, 1},
 	{unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1},
 	{unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, 120},
 	{unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, 15},
 }
 
-func (g *loopGroup) serve(ln net.Listener, accept AcceptFunc) (Listener, error) {
+func (g *loopGroup) listen(ln net.Listener) (Listener, error) {
 	defer ln.Close()
 	fd, err := duplicate(ln.(syscall.Conn))
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range inheritedOptions {
+	for _, o := range listenerOptions {
 		if err := unix.SetsockoptInt(fd, o.level, o.name, o.value); err != nil {
 			_ = unix.Close(fd)
 			return nil, os.NewSyscallError("setsockopt", err)
 		}
 	}
 	c := g.newSock(fd, g.leastLoaded())
-	c.listener = &loopListener{sock: c, accept: accept, closed: make(chan struct{})}
+	c.listener = &loopListener{sock: c, addr: ln.Addr(), paused: true, closed: make(chan struct{})}
 	if err := g.enrol(c); err != nil {
 		return nil, err
 	}
 	return c.listener, nil
+}
+
+func (ln *loopListener) Addr() net.Addr { return ln.addr }
+
+func (ln *loopListener) Serve(accept AcceptFunc) {
+	ln.accept = accept
+	ln.resume()
 }
 
 func (ln *loopListener) Close() error {
@@ -59,7 +68,7 @@ func (ln *loopListener) Close() error {
 // acceptWaiting takes connections from the backlog by plain system calls.
 func (ln *loopListener) acceptWaiting() {
 	c := ln.sock
-	if !c.readable {
+	if !c.readable || ln.paused {
 		return
 	}
 	// Each later arrival is a new event. Where the count is not kept, accept tells.
@@ -96,12 +105,14 @@ func (ln *loopListener) pause() {
 		return
 	}
 	ln.paused = true
-	time.AfterFunc(acceptPause, func() {
-		ln.sock.mu.Lock()
-		defer ln.sock.mu.Unlock()
-		ln.paused = false
-		ln.sock.post()
-	})
+	time.AfterFunc(acceptPause, ln.resume)
+}
+
+func (ln *loopListener) resume() {
+	ln.sock.mu.Lock()
+	defer ln.sock.mu.Unlock()
+	ln.paused = false
+	ln.sock.post()
 }
 
 // chooseLoop balances connections. Within a crowd a few more make no difference,

@@ -46,6 +46,7 @@ type loop struct {
 	next       int
 	updating   []*sock
 	idleTasks  []*Task
+	batchStart clock.Time
 	rhythm     rhythm
 	wokeOthers bool // goroutines were made runnable and need the thread
 
@@ -192,9 +193,11 @@ func (l *loop) wait() {
 	l.mu.Unlock()
 
 	now, r := clock.Now(), &l.rhythm
-	switch {
-	case r.advance(now), l.wokeOthers, !r.busy && !hasWork:
-		if l.wokeOthers = false; hasWork {
+	switch newPeriod := r.advance(now); {
+	case newPeriod, l.wokeOthers, !r.busy && !hasWork:
+		// A busy loop comes straight back: an idle moment would set off the
+		// runtime's monitor thread, which then polls every 20 µs.
+		if l.wokeOthers = false; hasWork || r.busy && newPeriod {
 			l.gate.kick()
 		}
 		l.gate.sleep()
@@ -202,13 +205,14 @@ func (l *loop) wait() {
 	case hasWork:
 		l.poller.collect(false)
 	case r.batch < r.fullBatch:
-		sysPause(gatherTime)
+		sysPause(r.pause)
 		l.poller.collect(false)
 	default:
 		l.gate.ringAt(r.end, now)
 		l.poller.collect(true)
 	}
-	r.batch = 0
+	l.batchStart = clock.Now()
+	r.batch, r.waited = 0, r.waited+l.batchStart.Sub(now)
 	l.mu.Lock()
 	l.asleep = false
 	l.mu.Unlock()

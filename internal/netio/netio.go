@@ -8,7 +8,6 @@
 package netio
 
 import (
-	"context"
 	"errors"
 	"net"
 	"net/netip"
@@ -99,16 +98,19 @@ type Handler interface {
 // AcceptFunc sets up an accepted connection, which starts parked. It must not block.
 type AcceptFunc func(Conn) Handler
 
-// Listener is a socket that is being served.
+// Listener is a bound socket. Clients wait in its backlog until Serve.
 type Listener interface {
+	Addr() net.Addr
+	// Serve starts accepting. It cannot fail, so a reload can commit to it.
+	Serve(AcceptFunc)
 	// Close stops accepting and frees the address. Accepted connections stay open.
 	Close() error
 }
 
 // driver is what differs between engines.
 type driver interface {
-	// serve and adopt take over their socket, also when they fail.
-	serve(net.Listener, AcceptFunc) (Listener, error)
+	// listen and adopt take over their socket, also when they fail.
+	listen(net.Listener) (Listener, error)
 	adopt(c net.Conn, shard int) (Conn, error)
 	close()
 }
@@ -129,10 +131,3 @@ var (
 	// ErrNoDescriptors refuses a Dial that would use the last file descriptors.
 	ErrNoDescriptors = errors.New("the limit on open files is reached")
 )
-
-// Listen binds a plain TCP socket for Engine.Serve.
-func Listen(address string) (net.Listener, error) {
-	var lc net.ListenConfig
-	lc.SetMultipathTCP(false)
-	return lc.Listen(context.Background(), "tcp", address)
-}

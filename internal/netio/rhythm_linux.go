@@ -17,21 +17,25 @@ const (
 	gatherJobs    = 16
 	crowd         = 48
 	windowPeriods = 8
-	// gatherTime is the pause that gathers one. The kernel adds up to 50 µs of slack.
-	gatherTime = 50 * time.Microsecond
+	// maxPause is the pause of a loop that is nearly always working.
+	maxPause = 400 * time.Microsecond
+	// timerSlack is what the kernel adds to a pause.
+	timerSlack = 50 * time.Microsecond
 )
 
 // rhythm measures a loop's load, period by period, to choose how it waits.
 type rhythm struct {
 	periods uint32
-	end     clock.Time // of this period
-	batch   int        // jobs since the last wait
-	jobs    int        // in this period
+	end     clock.Time    // of this period
+	batch   int           // jobs since the last wait
+	jobs    int           // in this period
+	waited  time.Duration // in this period
 
 	sockets, lastSockets int // served in this window and in the last
 
 	busy      bool
 	fullBatch int // a smaller one is followed by a pause
+	pause     time.Duration
 }
 
 // count notes a job for a socket, whose last one was in the window *last.
@@ -48,8 +52,9 @@ func (r *rhythm) count(last *uint32) {
 //
 // It moderates wake-ups as a network card does interrupts. Going to sleep and
 // being woken costs about as much as a request, so a loop that is fed quickly
-// by a crowd lets several events gather. With few connections, whose clients
-// may each be waiting for their last reply, it never pauses.
+// by a crowd lets several events gather. The pause grows with the loop's load,
+// and stays a small part of the time between one socket's events, because its
+// client may be waiting for the last reply. With few sockets there is none.
 func (r *rhythm) advance(now clock.Time) bool {
 	if now < r.end {
 		return false
@@ -57,11 +62,14 @@ func (r *rhythm) advance(now clock.Time) bool {
 	if r.periods++; r.periods%windowPeriods == 0 {
 		r.sockets, r.lastSockets = 0, r.sockets
 	}
-	jobs := int(time.Duration(r.jobs) * period / (now.Sub(r.end) + period))
+	length := now.Sub(r.end) + period
+	jobs := int(time.Duration(r.jobs) * period / length)
 	r.busy, r.fullBatch = jobs >= busyJobs, 0
 	if jobs >= gatherJobs && r.lastSockets >= crowd {
 		r.fullBatch = min(jobs, r.lastSockets) / 4
+		turnaround := period * time.Duration(r.lastSockets) / time.Duration(jobs)
+		r.pause = max(min(maxPause*(length-r.waited)/length, turnaround/8)-timerSlack, 1)
 	}
-	r.end, r.jobs = now.Add(period), 0
+	r.end, r.jobs, r.waited = now.Add(period), 0, 0
 	return true
 }

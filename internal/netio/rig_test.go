@@ -82,13 +82,11 @@ func (h *handler) Hangup() {
 }
 
 func listen(t *testing.T, e *Engine, accept AcceptFunc) string {
-	socket, err := Listen("127.0.0.1:0")
+	ln, err := e.Listen("127.0.0.1:0")
 	check(t, err)
-	address := socket.Addr().String()
-	ln, err := e.Serve(socket, accept)
-	check(t, err)
+	ln.Serve(accept)
 	t.Cleanup(func() { _ = ln.Close() })
-	return address
+	return ln.Addr().String()
 }
 
 // serve runs f once for each connection that has sent a byte, which it consumes.

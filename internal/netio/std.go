@@ -1,7 +1,6 @@
 package netio
 
 import (
-	"errors"
 	"net"
 	"sync"
 	"time"
@@ -23,28 +22,22 @@ func openStd(loops int, b *budget) (driver, error) {
 
 type stdListener struct {
 	net.Listener
-	closing, closed chan struct{}
+	driver    *stdDriver
+	closing   chan struct{}
+	accepting sync.WaitGroup
 }
 
-func (ln *stdListener) Close() error {
-	close(ln.closing)
-	err := ln.Listener.Close()
-	<-ln.closed
-	return err
+func (d *stdDriver) listen(ln net.Listener) (Listener, error) {
+	return &stdListener{Listener: ln, driver: d, closing: make(chan struct{})}, nil
 }
 
-func (d *stdDriver) serve(inner net.Listener, accept AcceptFunc) (Listener, error) {
-	ln := &stdListener{inner, make(chan struct{}), make(chan struct{})}
-	go func() {
-		defer close(ln.closed)
+func (ln *stdListener) Serve(accept AcceptFunc) {
+	ln.accepting.Go(func() {
 		for {
-			if d.budget.acceptable() > 0 {
-				nc, err := ln.Accept()
-				if err == nil {
-					d.admit(nc, accept)
+			if ln.driver.budget.acceptable() > 0 {
+				if nc, err := ln.Accept(); err == nil {
+					ln.driver.admit(nc, accept)
 					continue
-				} else if errors.Is(err, net.ErrClosed) {
-					return
 				}
 			}
 			select {
@@ -53,8 +46,16 @@ func (d *stdDriver) serve(inner net.Listener, accept AcceptFunc) (Listener, erro
 				return
 			}
 		}
-	}()
-	return ln, nil
+	})
+}
+
+func (ln *stdListener) Close() error {
+	err := ln.Listener.Close()
+	if err == nil {
+		close(ln.closing)
+	}
+	ln.accepting.Wait()
+	return err
 }
 
 func (d *stdDriver) admit(nc net.Conn, accept AcceptFunc) {

@@ -63,7 +63,8 @@ func (s *Server) reload() error {
 		old.pipeline.Claim()
 		return err
 	}
-	return s.commit(next)
+	s.commit(next)
+	return nil
 }
 
 func fixedSettingChanged(old, next *config.Config) string {
@@ -100,7 +101,7 @@ func (s *Server) prepare(cfg *config.Config, old *generation) (_ *generation, er
 			}
 			l := old.listener(address)
 			if l == nil {
-				if l, err = bind(address); err != nil {
+				if l, err = bind(s.engine, address); err != nil {
 					return nil, err
 				}
 			}
@@ -122,12 +123,12 @@ func (g *generation) abandon() {
 }
 
 // commit makes g current. Requests under way finish on the old generation.
-func (s *Server) commit(g *generation) (err error) {
+func (s *Server) commit(g *generation) {
 	s.store.SetMaxObject(int64(g.config.Cache.MaxObject))
 	s.shared.AccessLog.Redirect(g.accessLog)
 	old := s.current.Swap(g)
 	for _, l := range g.listeners {
-		err = errors.Join(err, l.serve(s.engine, g.settings(l.address)))
+		l.serve(g.settings(l.address))
 	}
 	if old != nil {
 		for _, l := range old.listeners {
@@ -137,7 +138,6 @@ func (s *Server) commit(g *generation) (err error) {
 		}
 	}
 	g.pipeline.Claim()
-	return err
 }
 
 func (g *generation) settings(address string) *h1.Settings {

@@ -72,13 +72,11 @@ func Start(o Options) (_ *Server, err error) {
 			next.abandon()
 		}
 	}
-	if err == nil {
-		err = s.commit(next)
-	}
 	if err != nil {
 		s.stop()
 		return nil, err
 	}
+	s.commit(next)
 	s.log.Info("edgego "+o.Version+" started", "engine", s.engine.Name(), "why", s.engine.Reason(), "loops", s.engine.Loops())
 	for _, address := range s.Addrs() {
 		s.log.Info("listening", "url", "http://"+address)

@@ -11,7 +11,7 @@ import (
 func (s *Server) Addrs() (addresses []string) {
 	if g := s.current.Load(); g != nil {
 		for _, l := range g.listeners {
-			addresses = append(addresses, l.bound)
+			addresses = append(addresses, l.socket.Addr().String())
 		}
 	}
 	return addresses
