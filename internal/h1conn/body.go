@@ -16,6 +16,9 @@ import (
 // ErrStopped is what a Body fails with after Stop.
 var ErrStopped = errors.New("the body is no longer wanted")
 
+// gatherUpTo is the largest body that Gather waits for.
+const gatherUpTo = 32 << 10
+
 // Blamer turns a failure to read a body into the error that its stream returns.
 // It may answer a timeout with nil, to have the body waited for once more.
 type Blamer interface{ Blame(error) error }
@@ -52,6 +55,7 @@ func (b *Body) Start(c *Conn, head http1.Head, patience netio.Patience, blamer B
 	case http1.UntilClose:
 		b.remaining = math.MaxInt64
 	}
+	b.patience.Moved(len(c.Buffered()), 0)
 	b.advance()
 }
 
@@ -63,6 +67,18 @@ func (b *Body) Complete() bool { return b.complete.Load() }
 func (b *Body) Stop() {
 	b.stopped.Store(true)
 	b.conn.Raw.SetReadDue(clock.Past)
+}
+
+// Gather waits until due for the rest of a small sized body, so that Whole
+// succeeds. A failure to read shows again when the body is streamed.
+func (b *Body) Gather(due clock.Time) {
+	for b.framing == http1.Sized && b.remaining <= gatherUpTo && int64(len(b.conn.Buffered())) < b.remaining {
+		b.conn.Raw.SetReadDue(due)
+		n, err := b.conn.Fill(int(b.remaining), false)
+		if b.patience.Moved(n, 0); err != nil {
+			return
+		}
+	}
 }
 
 // Whole returns the rest of a sized body if all of it is buffered.

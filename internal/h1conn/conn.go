@@ -55,12 +55,14 @@ func (c *Conn) Buffered() []byte {
 // Consume drops n buffered bytes.
 func (c *Conn) Consume(n int) { c.pos += n }
 
-// Fill reads more input, into a buffer of at least size bytes. If idle, it
+// Fill reads more input; size is how much to expect. If idle, it
 // returns netio.ErrWouldBlock instead of waiting.
 func (c *Conn) Fill(size int, idle bool) (int, error) {
 	c.setIdle(idle)
-	if c.in == nil && !idle && c.isPlain() {
-		c.Raw.AwaitInput() // a long wait holds no buffer, and the one taken after it is warm
+	if c.in == nil && c.isPlain() {
+		in, err := c.Raw.ReadBuffer(size)
+		c.in = in
+		return len(c.Buffered()), err
 	}
 	c.makeRoom(size)
 	in := c.in

@@ -109,10 +109,30 @@ func (c *sock) awaitInput() error {
 	}
 }
 
-func (c *sock) AwaitInput() {
+func (c *sock) ReadBuffer(size int) (*buf.Buf, error) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	_ = c.awaitInput() // Read will meet the same
+	err := c.awaitInput()
+	b := c.inbox.buf
+	whole := err == nil && b != nil && c.inbox.from == 0
+	if whole {
+		c.inbox.buf = nil
+		c.retellHangup()
+	}
+	c.mu.Unlock()
+	switch {
+	case whole:
+		return b, nil
+	case err != nil:
+		return nil, err
+	}
+	return readBuffer(c, size)
+}
+
+// retellHangup passes on a hang-up that came with input while the handler was parked.
+func (c *sock) retellHangup() {
+	if c.hungUp {
+		c.peerLeft()
+	}
 }
 
 // mustGiveWay counts a read against the task's turn, so that one fast transfer
@@ -142,9 +162,7 @@ func (c *sock) Read(p []byte) (int, error) {
 			c.noteRead(n < min(len(p), inboxLimit))
 		}
 		if n > 0 {
-			if c.hungUp { // it may have come while the handler was parked
-				c.peerLeft()
-			}
+			c.retellHangup()
 			return n, nil
 		}
 	}

@@ -46,7 +46,6 @@ type loop struct {
 	next       int
 	updating   []*sock
 	idleTasks  []*Task
-	batchStart clock.Time
 	rhythm     rhythm
 	wokeOthers bool // goroutines were made runnable and need the thread
 
@@ -101,7 +100,7 @@ func (l *loop) execute(j job) bool {
 	t := j.task
 	if t == nil {
 		t = l.takeTask()
-		t.session = j.sock
+		t.session, t.started = j.sock, l.batchStart
 	}
 	finished, held := l.lend(t)
 	if finished && held && len(l.idleTasks) < maxIdleTasks {

@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"os"
 
+	"edgego/internal/buf"
 	"edgego/internal/clock"
 )
 
@@ -27,6 +28,11 @@ import (
 // task has detached. Abort, Wake and the deadline methods are safe anywhere.
 type Conn interface {
 	net.Conn
+
+	// ReadBuffer is Read into a pooled buffer, which becomes the caller's. On a
+	// loop it waits without one, and hands over what is received without a copy.
+	// Size is a hint.
+	ReadBuffer(size int) (*buf.Buf, error)
 
 	// Send queues a head and a body, and flushes. A body with an owner is queued
 	// by reference, and the owner released, whatever the result, once the body
@@ -56,8 +62,6 @@ type Conn interface {
 	SetWritePatience(Patience)
 	// ReadIdle makes Read return ErrWouldBlock instead of waiting for long.
 	ReadIdle(on bool)
-	// AwaitInput may wait until Read would not, so that the wait needs no buffer.
-	AwaitInput()
 	// Wake has the Handler resumed soon, even without input.
 	Wake()
 

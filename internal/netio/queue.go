@@ -128,14 +128,3 @@ func (q *queue) consume(n int64) {
 }
 
 func (q *queue) drop() { q.consume(q.size) }
-
-// copyOnce is Splice for the cases that the kernel cannot do.
-func copyOnce(dst, src Conn, limit int64) (int64, error) {
-	b := buf.Get(queueLimit / 2)
-	n, err := src.Read(b.B[:min(int64(cap(b.B)), limit)])
-	if n == 0 {
-		b.Release()
-		return 0, err
-	}
-	return int64(n), dst.Send(nil, b.B[:n], b)
-}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"edgego/internal/buf"
 	"edgego/internal/clock"
 )
 
@@ -254,7 +255,7 @@ func (c *stdConn) shut() error {
 	return err
 }
 
-func (c *stdConn) AwaitInput() {}
+func (c *stdConn) ReadBuffer(size int) (*buf.Buf, error) { return readBuffer(c, size) }
 
 func (c *stdConn) Bind(*Task) {}
 

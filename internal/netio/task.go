@@ -4,15 +4,18 @@ import (
 	"iter"
 	"sync"
 	"sync/atomic"
+
+	"edgego/internal/clock"
 )
 
 // Task is the worker that runs a Handler. On the loop engines it is a pooled
 // coroutine: waiting on a bound Conn hands the thread straight back to the
 // loop, without Go's scheduler. On the std engine the Task is nil.
 type Task struct {
-	host   atomic.Pointer[baton] // nil once detached
-	turn   uint64                // of host, while the task runs
-	streak int                   // reads since it last waited
+	host    atomic.Pointer[baton] // nil once detached
+	turn    uint64                // of host, while the task runs
+	started clock.Time
+	streak  int // reads since it last waited
 
 	session session // what it is running
 	resume  func() (*sync.Mutex, bool)
@@ -64,8 +67,18 @@ func (t *Task) nextSession() session {
 		return nil
 	}
 	next := b.runner.nextSession()
+	t.started = b.batchStart
 	t.turn, t.streak = b.turn.Add(1), 0
 	return next
+}
+
+// Started returns when the input that resumed the handler was noticed. It saves
+// reading the clock, and counts the time that the input waited in its batch.
+func (t *Task) Started() clock.Time {
+	if t == nil {
+		return clock.Now()
+	}
+	return t.started
 }
 
 // attached reports whether waiting means yielding to a loop.
@@ -81,8 +94,9 @@ func (t *Task) suspend(mu *sync.Mutex) {
 // baton is the right to run a loop. Its holder lends the thread to one task at
 // a time, and while it does, anyone may pass the baton to a new goroutine.
 type baton struct {
-	turn   atomic.Uint64 // odd while a task runs
-	runner runner
+	turn       atomic.Uint64 // odd while a task runs
+	runner     runner
+	batchStart clock.Time
 }
 
 // lend runs t until it waits or finishes. If the baton was passed on meanwhile,

@@ -30,6 +30,7 @@ const (
 type conn struct {
 	h1conn.Conn
 	server    *Server
+	shard     int
 	peer      netip.AddrPort
 	patience  netio.Patience
 	idleDue   clock.Time
@@ -52,7 +53,7 @@ const (
 
 // Resume serves requests until none is waiting.
 func (c *conn) Resume(task *netio.Task) {
-	for !c.lingering {
+	for first := true; !c.lingering; first = false {
 		if err := c.awaitRequest(); errors.Is(err, netio.ErrWouldBlock) {
 			c.park()
 			return
@@ -60,7 +61,13 @@ func (c *conn) Resume(task *netio.Task) {
 			c.close()
 			return
 		}
-		switch c.serveRequest(task) {
+		var start clock.Time
+		if first {
+			start = task.Started()
+		} else {
+			start = clock.Now()
+		}
+		switch c.serveRequest(task, start) {
 		case keepOpen:
 			if task != nil && c.Drained() { // on a loop, parking costs less than another read
 				c.park()

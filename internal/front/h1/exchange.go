@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"time"
 
 	"edgego/internal/clock"
 	"edgego/internal/h1conn"
@@ -26,14 +27,18 @@ type exchange struct {
 	text     []byte // in which heads are put together
 }
 
+// gatherTime is how long a small body may trail its head and still go on in one
+// piece with it, which costs far less than streaming and can be retried.
+const gatherTime = 10 * time.Millisecond
+
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 // serveRequest handles the request that starts in the buffer.
-func (c *conn) serveRequest(task *netio.Task) next {
+func (c *conn) serveRequest(task *netio.Task, start clock.Time) next {
 	x := exchanges.Get().(*exchange)
 	x.conn, x.settings, x.streamed, x.invited = c, c.server.settings(), false, false
 	req := &x.req
-	req.Start, req.Shard, req.Client, req.Cancel = clock.Now(), c.Raw.Shard(), x, &c.cancel
+	req.Start, req.Shard, req.Client, req.Cancel = start, c.shard, x, &c.cancel
 	req.Peer = c.peer
 	if task != nil {
 		req.Worker = task
@@ -82,7 +87,9 @@ func (x *exchange) readRequest() (err error) {
 		return err
 	}
 	x.upload.Start(&c.Conn, x.head, c.patience, x)
-	req.Body.Length = x.head.Length
+	if req.Body.Length = x.head.Length; !req.AwaitsContinue {
+		x.upload.Gather(req.Start.Add(gatherTime))
+	}
 	if whole, ok := x.upload.Whole(); ok {
 		req.Body.Bytes, req.AwaitsContinue = whole, false
 	} else if err := x.upload.Err(); err != nil {

@@ -39,7 +39,7 @@ func NewServer(settings func() *Settings) *Server {
 // Accept is the server's netio.AcceptFunc.
 func (s *Server) Accept(raw netio.Conn) netio.Handler {
 	settings := s.settings()
-	c := &conn{server: s, peer: raw.Peer(), patience: settings.Patience, idleDue: clock.Now().Add(settings.HeadTimeout)}
+	c := &conn{server: s, shard: raw.Shard(), peer: raw.Peer(), patience: settings.Patience, idleDue: clock.Now().Add(settings.HeadTimeout)}
 	c.Raw = raw
 	raw.SetReadDue(c.idleDue)
 	raw.SetWritePatience(c.patience)

@@ -42,7 +42,7 @@ func inspect(path []byte) (odd oddity, err error) {
 		if c == '\\' {
 			odd |= backslashes
 		}
-		if c == '/' || c == '\\' {
+		if (c == '/' || c == '\\') && i+1 < len(path) && (suspicious[path[i+1]] || path[i+1] == '.') {
 			odd |= afterSeparator(path[i+1:])
 		}
 	}
