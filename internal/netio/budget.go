@@ -17,7 +17,7 @@ type budget struct {
 }
 
 func newBudget(limit int64, loops int) *budget {
-	usable := max(limit-32-4*int64(loops), 4)
+	usable := max(limit-32-5*int64(loops), 4)
 	return &budget{maxOpen: usable, maxAccepted: usable - min(usable/4, 1024)}
 }
 

@@ -13,20 +13,20 @@ import (
 
 // gate lets a loop sleep in Go's netpoller, and others wake it.
 //
-// Were the poller's descriptor given to the netpoller itself, each event on a
-// busy loop would wake an idle thread. So it sits in a second epoll set, and is
+// Were the loop's epoll set given to the netpoller itself, each event on a
+// busy loop would wake an idle thread. So it sits in a second set, and is
 // armed there only during sleep.
 type gate struct {
-	// The poller watches these two by their edges.
+	// The epoll set watches these two by their edges.
 	bell     int // an eventfd
 	alarm    int // a timerfd
 	alarmDue clock.Time
 
-	poller int
-	file   *os.File
-	raw    syscall.RawConn
-	armed  bool
-	step   func(fd uintptr) bool
+	inner int
+	file  *os.File
+	raw   syscall.RawConn
+	armed bool
+	step  func(fd uintptr) bool
 }
 
 func newGate() (*gate, error) {
@@ -50,10 +50,10 @@ func newGate() (*gate, error) {
 	return g, nil
 }
 
-// attach makes sleep end when the poller's descriptor is readable.
-func (g *gate) attach(poller int) (err error) {
-	g.poller = poller
-	_ = g.raw.Control(func(set uintptr) { err = epollControl(int(set), unix.EPOLL_CTL_ADD, poller, 0, 0) })
+// attach makes sleep end when the epoll set's descriptor is readable.
+func (g *gate) attach(inner int) (err error) {
+	g.inner = inner
+	_ = g.raw.Control(func(set uintptr) { err = epollControl(int(set), unix.EPOLL_CTL_ADD, inner, 0, 0) })
 	return os.NewSyscallError("epoll_ctl", err)
 }
 
@@ -72,11 +72,11 @@ func (g *gate) toggle(set uintptr) (done bool) {
 		return !g.armed
 	}
 	g.armed = true
-	must("epoll_ctl", epollControl(int(set), unix.EPOLL_CTL_MOD, g.poller, unix.EPOLLIN|unix.EPOLLONESHOT, 0))
+	must("epoll_ctl", epollControl(int(set), unix.EPOLL_CTL_MOD, g.inner, unix.EPOLLIN|unix.EPOLLONESHOT, 0))
 	return false
 }
 
-// ringAt ends any wait of the poller at due. A timeout on each wait would
+// ringAt ends any wait of the epoll set at due. A timeout on each wait would
 // instead reprogram the hardware timer twice, which costs microseconds in a VM.
 func (g *gate) ringAt(due, now clock.Time) {
 	if g.alarmDue != due {

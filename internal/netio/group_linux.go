@@ -10,8 +10,8 @@ import (
 )
 
 var engineKinds = []engineKind{
-	{"epoll", func(n int, b *budget) (driver, error) { return openLoops(n, b, newEpoll) }},
-	{"uring", func(n int, b *budget) (driver, error) { return openLoops(n, b, newUring) }},
+	{"uring", func(n int, b *budget) (driver, error) { return openLoops(n, b, true) }},
+	{"epoll", func(n int, b *budget) (driver, error) { return openLoops(n, b, false) }},
 	{"std", openStd},
 }
 
@@ -35,41 +35,24 @@ const (
 
 type tablePage [tablePageSize]atomic.Pointer[sock]
 
-// sockID names a socket in events: a serial number above the descriptor. The
-// top byte is free for the poller.
+// sockID names a socket in events: a serial number above the descriptor.
 type sockID uint64
 
 func (id sockID) fd() int { return int(id % maxDescriptor) }
 
-func openLoops(n int, b *budget, newPoller func(*loop) (poller, error)) (driver, error) {
+func openLoops(n int, b *budget, withUring bool) (driver, error) {
 	g := &loopGroup{budget: b}
 	g.pipes.init(b)
 	for shard := range n {
-		if err := g.addLoop(shard, newPoller); err != nil {
+		l := &loop{group: g, shard: shard}
+		if err := l.open(withUring); err != nil {
 			g.close()
 			return nil, err
 		}
+		g.loops = append(g.loops, l)
+		l.start()
 	}
 	return g, nil
-}
-
-func (g *loopGroup) addLoop(shard int, newPoller func(*loop) (poller, error)) (err error) {
-	l := &loop{group: g, shard: shard}
-	if l.gate, err = newGate(); err != nil {
-		return err
-	}
-	if l.poller, err = newPoller(l); err == nil {
-		if err = l.gate.attach(l.poller.fd()); err != nil {
-			l.poller.close()
-		}
-	}
-	if err != nil {
-		l.gate.close()
-		return err
-	}
-	g.loops = append(g.loops, l)
-	l.start()
-	return nil
 }
 
 func (g *loopGroup) slot(fd int) *atomic.Pointer[sock] {
@@ -101,7 +84,11 @@ func (g *loopGroup) enrol(c *sock) error {
 	defer c.mu.Unlock()
 	c.loop.sockets.Add(1)
 	g.slot(c.fd).Store(c)
-	err := c.loop.poller.watch(c)
+	if c.handler != nil { // its request has most likely arrived
+		c.readable = true
+		return nil
+	}
+	err := c.loop.epoll.register(c)
 	if err != nil {
 		c.abort(err)
 	}

@@ -16,7 +16,7 @@ import (
 const (
 	// maxStreak is how many reads a task may make before others get their turn.
 	maxStreak = 16
-	// inboxLimit is the unread input that shows a socket to be in bulk use.
+	// inboxLimit is the most that the loop receives ahead; that much shows bulk use.
 	inboxLimit = 16 << 10
 	// smallReadsToReturn is how many small reads in a row end that.
 	smallReadsToReturn = 32
@@ -26,8 +26,8 @@ const (
 //
 // The loop receives small messages into the inbox, for the whole batch before
 // any task runs: code runs faster when the kernel has not just had the CPU's
-// caches. A socket in bulk use is read directly instead, which bounds its inbox,
-// saves a copy and allows splice.
+// caches. A socket in bulk use is read directly instead, which saves a copy
+// and allows splice.
 type input struct {
 	bulkReads   uint8 // small reads still needed to end bulk use
 	readable    bool  // the kernel may have input for a direct read
@@ -45,24 +45,9 @@ type inbox struct {
 	from int
 }
 
-func (in *inbox) size() int {
-	if in.buf == nil {
-		return 0
-	}
-	return len(in.buf.B) - in.from
-}
-
-func (in *inbox) add(p []byte) {
-	if in.from > 0 {
-		in.buf.B = in.buf.B[:copy(in.buf.B, in.buf.B[in.from:])]
-		in.from = 0
-	}
-	in.buf = buf.Append(in.buf, p)
-}
-
 func (in *inbox) read(p []byte) int {
 	n := copy(p, in.buf.B[in.from:])
-	if in.from += n; in.size() == 0 {
+	if in.from += n; in.from == len(in.buf.B) {
 		in.drop()
 	}
 	return n
@@ -158,8 +143,9 @@ func (c *sock) Read(p []byte) (int, error) {
 		var n int
 		if c.inbox.buf != nil {
 			n = c.inbox.read(p)
-		} else if n = c.receive(p); n > 0 {
-			c.noteRead(n < min(len(p), inboxLimit))
+		} else {
+			got, errno := sysRecv(c.fd, p, 0)
+			n = c.didRead(len(p), got, errno)
 		}
 		if n > 0 {
 			c.retellHangup()
@@ -168,35 +154,30 @@ func (c *sock) Read(p []byte) (int, error) {
 	}
 }
 
-// receive reads from the socket. A short read has emptied it, and new input is a new event.
-func (c *sock) receive(p []byte) int {
-	n := c.received(sysRecv(c.fd, p, 0))
-	if n > 0 {
-		c.readable = n == len(p) || c.hungUp
-	}
-	return n
+// wantsToReceive reports whether the loop should fill the inbox.
+func (c *sock) wantsToReceive() bool {
+	return c.readable && c.bulkReads == 0 && c.inbox.buf == nil && c.readErr == nil && c.listener == nil && !c.closing
 }
 
-// deliver puts what the loop has received into the inbox.
-func (c *sock) deliver(p []byte) {
-	if c.inbox.add(p); c.inbox.size() >= inboxLimit {
-		c.noteRead(false)
+// deliver takes the result of the loop's read into p.
+func (c *sock) deliver(p []byte, n int, errno unix.Errno) {
+	if n = c.didRead(len(p), n, errno); n > 0 {
+		c.inbox.buf = buf.Append(nil, p[:n])
 	}
 }
 
-func (c *sock) isBulk() bool { return c.bulkReads > 0 }
-
-// noteRead moves a socket between the two ways of receiving.
-func (c *sock) noteRead(small bool) {
-	wasBulk := c.isBulk()
-	if !small {
+// didRead takes the result of a read with so much room, and returns its byte
+// count. A short read has emptied the socket, and new input is a new event.
+func (c *sock) didRead(room, n int, errno unix.Errno) int {
+	if n = c.received(n, errno); n == 0 {
+		return 0
+	}
+	if c.readable = n == room || c.hungUp; n >= min(room, inboxLimit) {
 		c.bulkReads = smallReadsToReturn
-	} else if wasBulk {
+	} else if c.bulkReads > 0 {
 		c.bulkReads--
 	}
-	if c.ring.used && c.isBulk() != wasBulk {
-		c.post()
-	}
+	return n
 }
 
 // received records the result of a direct read and returns its byte count.

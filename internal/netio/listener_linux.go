@@ -133,6 +133,6 @@ func (ln *loopListener) admit(fd int, peer netip.AddrPort) {
 	c := g.newSock(fd, ln.chooseLoop())
 	c.peer = peer
 	c.handler = ln.accept(c)
-	_ = g.enrol(c) // after a failure the handler finds the connection closed
+	_ = g.enrol(c) // cannot fail for an accepted socket
 	c.park()
 }

@@ -15,36 +15,21 @@ const (
 	maxIdleTasks = 512
 )
 
-// poller is the kernel interface under a loop. Only the holder of the loop's
-// baton calls it, except where noted.
-type poller interface {
-	// fd is readable when collect would find something.
-	fd() int
-	// watch starts reporting on a new socket. Anyone may call it, with c.mu held.
-	watch(c *sock) error
-	// update brings the kernel in line with the socket's state. c.mu is held.
-	update(c *sock)
-	// submit hands over what update prepared.
-	submit()
-	// collect gets events, and if told to waits for one, or for the gate's alarm.
-	collect(wait bool)
-	// dispatch applies the collected events to their sockets.
-	dispatch()
-	close()
-}
-
 // loop serves one shard of the sockets.
 type loop struct {
 	baton
-	group  *loopGroup
-	shard  int
-	poller poller
-	gate   *gate
+	group *loopGroup
+	shard int
+	epoll epoll
+	uring *uring // nil on the epoll engine
+	gate  *gate
 
 	// Owned by the holder of the baton.
 	ready      []job // to run, from next on
 	next       int
-	updating   []*sock
+	batch      []*sock // locked, and about to be settled
+	received   [inboxLimit]byte
+	applying   []*sock
 	idleTasks  []*Task
 	rhythm     rhythm
 	wokeOthers bool // goroutines were made runnable and need the thread
@@ -56,7 +41,7 @@ type loop struct {
 	stopped    chan struct{}
 
 	mu       sync.Mutex
-	posted   []*sock // to be updated
+	posted   []*sock // to be settled
 	asleep   bool
 	stopping bool
 
@@ -68,6 +53,32 @@ type loop struct {
 type job struct {
 	task *Task
 	sock *sock
+}
+
+// open gets the loop's descriptors.
+func (l *loop) open(withUring bool) (err error) {
+	if l.gate, err = newGate(); err != nil {
+		return err
+	}
+	if err = l.epoll.open(l.gate.bell, l.gate.alarm); err != nil {
+		l.gate.close()
+		return err
+	}
+	if err = l.gate.attach(l.epoll.set); err == nil && withUring {
+		l.uring, err = newUring()
+	}
+	if err != nil {
+		l.closeDescriptors()
+	}
+	return err
+}
+
+func (l *loop) closeDescriptors() {
+	if l.uring != nil {
+		l.uring.ring.close()
+	}
+	l.epoll.close()
+	l.gate.close()
 }
 
 func (l *loop) start() {
@@ -150,7 +161,7 @@ func (l *loop) spare(t *Task) {
 	l.spareTasks <- t
 }
 
-// post asks for c to be updated at the end of the batch.
+// post asks for c to be settled at the end of the batch.
 func (l *loop) post(c *sock) {
 	l.mu.Lock()
 	l.posted = append(l.posted, c)
@@ -166,22 +177,6 @@ func (l *loop) rouse() {
 	}
 }
 
-func (l *loop) applyPosted() (stopping bool) {
-	l.mu.Lock()
-	l.updating, l.posted = l.posted, l.updating[:0]
-	stopping = l.stopping
-	l.mu.Unlock()
-	for i, c := range l.updating {
-		l.updating[i] = nil
-		c.mu.Lock()
-		c.posted = false
-		c.settle()
-		c.mu.Unlock()
-	}
-	l.poller.submit()
-	return stopping
-}
-
 // wait collects the next batch. A busy loop waits in the kernel directly, which
 // is far cheaper than a trip through Go's scheduler. It makes that trip when it
 // is idle, and once a period, so that other goroutines and net sockets are served.
@@ -191,7 +186,7 @@ func (l *loop) wait() {
 	l.asleep = !hasWork
 	l.mu.Unlock()
 
-	now, r := clock.Now(), &l.rhythm
+	now, r, block := clock.Now(), &l.rhythm, false
 	switch newPeriod := r.advance(now); {
 	case newPeriod, l.wokeOthers, !r.busy && !hasWork:
 		// A busy loop comes straight back: an idle moment would set off the
@@ -200,22 +195,20 @@ func (l *loop) wait() {
 			l.gate.kick()
 		}
 		l.gate.sleep()
-		l.poller.collect(false)
 	case hasWork:
-		l.poller.collect(false)
 	case r.batch < r.fullBatch:
 		sysPause(r.pause)
-		l.poller.collect(false)
 	default:
 		l.gate.ringAt(r.end, now)
-		l.poller.collect(true)
+		block = true
 	}
+	events := l.epoll.collect(block)
 	l.batchStart = clock.Now()
 	r.batch, r.waited = 0, r.waited+l.batchStart.Sub(now)
 	l.mu.Lock()
 	l.asleep = false
 	l.mu.Unlock()
-	l.poller.dispatch()
+	l.applyEvents(events)
 	if !l.watching.Load() {
 		l.watching.Store(true)
 		l.watchdog.Reset(hogLimit)
@@ -256,7 +249,6 @@ func (l *loop) shutDown() {
 	for _, t := range l.idleTasks {
 		t.stop()
 	}
-	l.poller.close()
-	l.gate.close()
+	l.closeDescriptors()
 	close(l.stopped)
 }

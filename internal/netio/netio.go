@@ -3,7 +3,8 @@
 //
 // The epoll and uring engines run one loop per core. A loop resumes the code of
 // a connection as a coroutine (a Task) when its socket is ready, and sends all
-// that a batch of tasks wrote at the end of the batch. The std engine gives the
+// that a batch of tasks wrote at the end of the batch; with io_uring, a batch's
+// receives or sends are one system call. The std engine gives the
 // same behaviour on Go's net package.
 package netio
 
@@ -84,7 +85,8 @@ type FileRange struct {
 	Mapped []byte
 }
 
-// Releaser owns memory or a file that is queued by reference.
+// Releaser owns memory or a file that is queued by reference. Release may be
+// called on a loop, so it must not block or use a Conn.
 type Releaser interface{ Release() }
 
 // Handler is the protocol code of one accepted connection.

@@ -24,7 +24,7 @@ const longRun = 512 << 10
 type output struct {
 	flushing      bool  // send until out is empty
 	blocked       bool  // the kernel's buffer is full
-	watchesOutput bool  // the poller will report when that ends
+	watchesOutput bool  // epoll will report when that ends
 	refusals      uint8 // how often the next offer of mapped pages is halved
 	out           queue
 	writeErr      error
@@ -144,7 +144,7 @@ func (c *sock) drainBelow(size int64) error {
 	}
 }
 
-func (c *sock) canSend() bool { return !c.blocked && !c.ring.sending && c.writeErr == nil }
+func (c *sock) canSend() bool { return !c.blocked && c.writeErr == nil }
 
 // send gives the kernel as much as it takes of the queue and then of extra, and
 // returns how much of extra that was.
@@ -251,7 +251,7 @@ func (c *sock) sent(n int, errno unix.Errno) {
 func (c *sock) checkStall() {
 	since := c.blockedSince
 	c.blocked = false
-	if c.send(nil); c.blockedSince == since && !c.ring.sending {
+	if c.send(nil); c.blockedSince == since {
 		c.fail(ErrStalled)
 	}
 	c.post()
@@ -265,9 +265,7 @@ func (c *sock) fail(err error) {
 		c.writeErr, c.reset = err, true
 	}
 	c.stallDue = 0
-	if !c.ring.sending {
-		c.out.drop()
-	}
+	c.out.drop()
 	if _, broken := err.(*os.SyscallError); !broken && c.readErr == nil { //nolint:errorlint // made in sent
 		c.readErr = err
 		c.notify()

@@ -25,8 +25,7 @@ type segment struct {
 	owner  Releaser
 }
 
-// queue is the output of a connection that the kernel has yet to take. Queued
-// bytes never move, so a send may be in flight while more are added.
+// queue is the output of a connection that the kernel has yet to take.
 type queue struct {
 	segments []segment // unsent from head on
 	head     int

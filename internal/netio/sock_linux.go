@@ -39,7 +39,6 @@ type sock struct {
 
 	input
 	output
-	ring ringState
 
 	timer    *time.Timer
 	timerDue clock.Time
@@ -60,33 +59,7 @@ func (c *sock) wait() {
 	c.sleepers--
 }
 
-// settle acts on the socket's state and wakes whoever waits. Only the loop calls it.
-func (c *sock) settle() {
-	l := c.loop
-	if c.fd >= 0 {
-		l.poller.update(c)
-	}
-	switch {
-	case c.suspended:
-		if !c.awaitsInput || c.hasInput() {
-			c.suspended = false
-			l.ready = append(l.ready, job{task: c.task})
-			l.rhythm.count(&c.window)
-		}
-	case c.parked && (c.woken || c.hasInput()):
-		c.parked, c.woken = false, false
-		l.ready = append(l.ready, job{sock: c})
-		l.rhythm.count(&c.window)
-	case c.parked:
-		c.wakeAt(c.readDue)
-	}
-	if c.sleepers > 0 {
-		l.wokeOthers = true
-		c.changed.Broadcast()
-	}
-}
-
-// post has the loop call settle.
+// post has the loop settle the socket: act on its state and wake whoever waits.
 func (c *sock) post() {
 	if !c.posted {
 		c.posted = true
@@ -217,11 +190,8 @@ func (c *sock) beginClose() {
 	c.notify()
 }
 
-// finished reports whether the poller should now close the descriptor.
-func (c *sock) finished() bool { return c.closing && c.out.size == 0 }
-
-// forget ends the socket's hold on its descriptor, which the caller must close.
-func (c *sock) forget() (fd int) {
+// closeDescriptor is for the loop alone.
+func (c *sock) closeDescriptor() {
 	g := c.loop.group
 	if c.reset {
 		_ = unix.SetsockoptLinger(c.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
@@ -229,13 +199,15 @@ func (c *sock) forget() (fd int) {
 	if c.timer != nil {
 		c.timer.Stop()
 	}
-	if c.listener == nil {
+	g.slot(c.fd).Store(nil)
+	sysClose(c.fd)
+	c.fd = -1
+	c.loop.sockets.Add(-1)
+	if c.listener != nil {
+		close(c.listener.closed)
+	} else {
 		g.budget.countClosed(c.handler != nil)
 	}
-	g.slot(c.fd).Store(nil)
-	c.loop.sockets.Add(-1)
-	fd, c.fd = c.fd, -1
-	return fd
 }
 
 func (c *sock) SetDeadline(t time.Time) error {

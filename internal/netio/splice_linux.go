@@ -19,7 +19,7 @@ func (c *sock) Splice(src Conn, limit int64) (int64, error) {
 func (c *sock) fillPipe(limit int64) (*pipe, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.noteRead(false)
+	c.bulkReads = smallReadsToReturn
 	for {
 		if err := c.awaitInput(); err != nil || c.inbox.buf != nil {
 			return nil, err
