@@ -33,8 +33,8 @@ type Config struct {
 	Admin Admin `yaml:"admin"`
 	// The log of requests.
 	AccessLog AccessLog `yaml:"access_log"`
-	// How sockets are driven. `uring` and `epoll` need Linux; `std` is Go's net
-	// package and runs anywhere. `auto` takes the first that the host allows.
+	// How sockets are driven. `auto` takes the first that the host allows of
+	// `uring`, `epoll` (both Linux) and `std`, which is Go's net package.
 	Engine string `yaml:"engine" default:"auto" enum:"auto,uring,epoll,std"`
 	// The CPUs to run on.
 	Pin Pin `yaml:"pin"`
@@ -83,7 +83,7 @@ type AccessLog struct {
 type Pin struct {
 	// CPU numbers and ranges, as `0-3,8` or as a list.
 	CPUs []int `yaml:"cpus"`
-	// The NUMA node to run on.
+	// The NUMA node whose memory to prefer, and without `cpus` whose CPUs to run on.
 	NUMANode *int `yaml:"numa_node" min:"0" max:"1023"`
 }
 

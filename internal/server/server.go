@@ -95,9 +95,10 @@ func (s *Server) startShared() {
 	for outcome := range msg.CacheOutcomes {
 		outcomes = append(outcomes, outcome.String())
 	}
+	report := func(req *msg.Request, e *msg.Error) { observe.Report(s.log, req, e) }
 	s.shared = pipeline.Shared{
-		Cache:     cache.New(s.store, func(req *msg.Request, e *msg.Error) { observe.Report(s.log, req, e) }),
-		Upstreams: upstream.NewRegistry(s.engine),
+		Cache:     cache.New(s.store, report),
+		Upstreams: upstream.NewRegistry(s.engine, report),
 		Metrics:   metrics.NewRegistry(loops, outcomes),
 		AccessLog: logring.New(keepOpen{os.Stdout}, loops, accessRing),
 		Errors:    s.log,

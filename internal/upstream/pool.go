@@ -10,6 +10,7 @@ import (
 type Pool struct {
 	servers []*server
 	next    atomic.Uint32
+	report  func(*msg.Request, *msg.Error)
 }
 
 // RoundTrip sends req to the next server, addressed to authority (if empty, the
@@ -27,6 +28,7 @@ func (p *Pool) RoundTrip(req *msg.Request, authority, target []byte) (*msg.Respo
 		} else if !failure.Unsent || tried == len(p.servers) {
 			return nil, failure
 		}
+		p.report(req, failure)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"edgego/internal/config"
+	"edgego/internal/msg"
 	"edgego/internal/netio"
 )
 
@@ -25,6 +26,7 @@ const sweepEvery = 500 * time.Millisecond
 // whose settings stay keeps its connections.
 type Registry struct {
 	engine *netio.Engine
+	report func(*msg.Request, *msg.Error)
 	dials  atomic.Int64
 	stop   chan struct{}
 
@@ -42,9 +44,10 @@ type serverKey struct {
 	roots                                        string // the CA file's content
 }
 
-// NewRegistry returns a registry that dials through engine.
-func NewRegistry(engine *netio.Engine) *Registry {
-	r := &Registry{engine: engine, stop: make(chan struct{}), servers: map[serverKey]*server{}}
+// NewRegistry returns a registry that dials through engine. It calls report for
+// a server's failure that the client is spared, because another is tried.
+func NewRegistry(engine *netio.Engine, report func(*msg.Request, *msg.Error)) *Registry {
+	r := &Registry{engine: engine, report: report, stop: make(chan struct{}), servers: map[serverKey]*server{}}
 	go r.sweep()
 	return r
 }
@@ -64,12 +67,12 @@ func (r *Registry) Pool(cfg *config.Pool) (*Pool, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	pool := new(Pool)
+	pool := &Pool{report: r.report}
 	for _, key.origin = range cfg.Servers {
 		if r.servers[key] == nil {
 			r.servers[key] = &server{
 				serverKey: key, registry: r, host: []byte(key.origin.Host),
-				tlsConfig: key.newTLSConfig(), idle: make([]idleList, r.engine.Loops()),
+				tlsConfig: key.newTLSConfig(), idle: make([]idleList, max(min(r.engine.Loops(), cfg.MaxIdle), 1)),
 			}
 		}
 		pool.servers = append(pool.servers, r.servers[key])

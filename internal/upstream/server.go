@@ -46,7 +46,7 @@ type idleList struct {
 // acquire returns a connection for req, if possible a new one when fresh is set.
 func (s *server) acquire(req *msg.Request, fresh bool) (*conn, *msg.Error) {
 	for !fresh && s.waiting.Load() == 0 {
-		c := s.idle[req.Shard].pop()
+		c := s.idle[req.Shard%len(s.idle)].pop()
 		if c == nil {
 			break
 		} else if c.Raw.Quiet() {
@@ -180,10 +180,11 @@ func (s *server) dial(ctx context.Context, shard int) (*conn, error) {
 
 // keep puts a connection by for the next request.
 func (s *server) keep(c *conn) {
-	l := &s.idle[c.Raw.Shard()]
+	shard := c.Raw.Shard() % len(s.idle)
+	l := &s.idle[shard]
 	l.mu.Lock()
 	// Each shard takes its part of max_idle; the first ones get the remainder.
-	kept := len(l.conns)*len(s.idle)+c.Raw.Shard() < s.maxIdle && !s.retired.Load()
+	kept := len(l.conns)*len(s.idle)+shard < s.maxIdle && !s.retired.Load()
 	if kept {
 		l.conns = append(l.conns, c)
 	}
