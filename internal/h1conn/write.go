@@ -60,7 +60,7 @@ func (c *Conn) WriteMessage(head []byte, body *msg.Body, chunked bool) (int64, e
 	var err error
 	switch owner := body.Owner; {
 	case body.Stream != nil:
-		if source, ok := body.Stream.(*Body); ok && !chunked && c.isPlain() && body.Length <= directCopy {
+		if source, ok := body.Stream.(*Body); ok && !chunked && c.isPlain() && body.Length <= directCopy && body.Length == source.remaining {
 			if whole, ok := source.Whole(); ok { // the usual small response needs no streaming
 				return int64(len(whole)), writeError(c.Raw.Send(head, whole, nil))
 			}
@@ -166,6 +166,9 @@ func (b *Body) spliceTo(dst *Conn) (int64, error) {
 	dst.toggleSending()
 	n, err := dst.Raw.Splice(b.conn.Raw, b.remaining)
 	dst.toggleSending()
+	if n > 0 {
+		err = nil // dst's failure, which Drain reports
+	}
 	b.endWait(since, int(n), err) // before draining: that wait is not the source's fault
 	b.remaining -= n
 	b.advance()

@@ -3,7 +3,7 @@ package netio
 import "golang.org/x/sys/unix"
 
 // batchSize is how many sockets a loop holds locked while it moves their bytes.
-// Nothing else holds two sockets' locks, so there is no order to keep.
+// Only a listener's loop also locks a second socket, and then holds no batch.
 const batchSize = 64
 
 // applyEvents settles the sockets that events are for.

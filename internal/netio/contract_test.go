@@ -162,6 +162,90 @@ func TestFileShorterThanItsRangeBreaksTheConnection(t *testing.T) {
 	})
 }
 
+func TestFailedSendEndsAParkedConnectionWithAReset(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, e *Engine) {
+		unreadable, err := os.Create(filepath.Join(t.TempDir(), "closed"))
+		check(t, errors.Join(err, unreadable.Close()))
+		c := greet(t, listen(t, e, func(c Conn) Handler {
+			return &handler{resume: func(*Task) {
+				if _, err := c.Read(make([]byte, 1)); err != nil {
+					_ = c.Close()
+					return
+				}
+				_ = c.WriteFile(FileRange{File: unreadable, Length: 100}, nil)
+				_ = c.Flush()
+			}}
+		}))
+		if _, err := io.ReadAll(c); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Fatalf("the peer got %v", err)
+		}
+	})
+}
+
+// A read starts the flush, and crypto/tls leaves an expired write deadline before it closes.
+func TestCloseDeliversToASlowPeerWhatAReadFlushed(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, e *Engine) {
+		ln, err := net.Listen("tcp", "127.0.0.1:0")
+		check(t, err)
+		defer ln.Close()
+		c, err := dialOut(e, "tcp", ln.Addr().String())
+		check(t, err)
+		peer, err := ln.Accept()
+		check(t, err)
+		defer peer.Close()
+		content := randomBytes(6, 16<<20)
+		if std, ok := c.(*stdConn); ok { // its Send would wait for the peer
+			std.out.add(nil, content, borrowed{})
+		} else {
+			check(t, c.Send(nil, content, borrowed{}))
+		}
+		check(t, c.SetReadDeadline(time.Now().Add(20*time.Millisecond)))
+		_, _ = c.Read(make([]byte, 1))
+		check(t, c.SetWriteDeadline(time.Now()))
+		closed := make(chan error, 1)
+		go func() { closed <- c.Close() }()
+		time.Sleep(20 * time.Millisecond)
+		check(t, peer.SetDeadline(time.Now().Add(patience)))
+		expectAll(t, peer, content)
+		check(t, receiveFrom(t, closed))
+	})
+}
+
+func TestConnectionMayCloseWhileItIsBeingAccepted(t *testing.T) {
+	for _, name := range Engines() {
+		t.Run(name, func(t *testing.T) {
+			e := openEngine(t, name, 2)
+			address := listen(t, e, func(c Conn) Handler {
+				c.Abort()
+				time.Sleep(5 * time.Millisecond) // the other loop closes the descriptor
+				return &handler{resume: func(*Task) { _ = c.Close() }}
+			})
+			for range 4 {
+				if c, err := net.Dial("tcp", address); err == nil { // the reset may come first
+					_, _ = c.Write([]byte{0})
+					_, _ = io.ReadAll(c)
+					_ = c.Close()
+				}
+			}
+			eventually(t, "all are counted out", func() bool { return e.Accepted() == 0 })
+		})
+	}
+}
+
+func TestDialFailsOnAClosedEngine(t *testing.T) {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer ln.Close()
+	for _, name := range Engines() {
+		if e, err := Open(name, 1); err == nil {
+			e.Close()
+			if _, err := dialOut(e, "tcp", ln.Addr().String()); !errors.Is(err, net.ErrClosed) {
+				t.Errorf("%s: %v", name, err)
+			}
+		}
+	}
+}
+
 func TestSpliceRelaysExactlyItsLimit(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e *Engine) {
 		content := randomBytes(5, 5<<20)

@@ -36,7 +36,7 @@ func (p *epoll) control(op, fd int, events uint32, id sockID) error {
 }
 
 // register starts reporting on a socket, and on room for output once it has
-// run out of that. Anyone may call it, with c.mu held.
+// run out of that. c.mu is held.
 func (p *epoll) register(c *sock) error {
 	op, events := unix.EPOLL_CTL_ADD, uint32(inputEvents)
 	if c.registered {

@@ -3,6 +3,7 @@ package netio
 import (
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -25,6 +26,10 @@ type loopGroup struct {
 	// a late event for a closed socket from one for the descriptor's next user.
 	table  [tablePages]atomic.Pointer[tablePage]
 	serial atomic.Uint32
+
+	// adopting keeps a dial from enrolling a socket that close would miss.
+	adopting sync.RWMutex
+	closed   bool
 }
 
 const (
@@ -84,7 +89,7 @@ func (g *loopGroup) enrol(c *sock) error {
 	defer c.mu.Unlock()
 	c.loop.sockets.Add(1)
 	g.slot(c.fd).Store(c)
-	if c.handler != nil { // its request has most likely arrived
+	if c.accepted { // its request has most likely arrived
 		c.readable = true
 		return nil
 	}
@@ -108,6 +113,11 @@ func (g *loopGroup) leastLoaded() *loop {
 
 func (g *loopGroup) adopt(nc net.Conn, shard int) (Conn, error) {
 	defer nc.Close()
+	g.adopting.RLock()
+	defer g.adopting.RUnlock()
+	if g.closed {
+		return nil, net.ErrClosed
+	}
 	fd, err := duplicate(nc.(syscall.Conn))
 	if err != nil {
 		return nil, err
@@ -131,6 +141,9 @@ func duplicate(c syscall.Conn) (fd int, err error) {
 }
 
 func (g *loopGroup) close() {
+	g.adopting.Lock()
+	g.closed = true
+	g.adopting.Unlock()
 	for i := range g.table {
 		if page := g.table[i].Load(); page != nil {
 			for j := range page {

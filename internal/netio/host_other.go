@@ -2,9 +2,22 @@
 
 package netio
 
-import "errors"
+import (
+	"errors"
+
+	"edgego/internal/clock"
+)
 
 var engineKinds = []engineKind{{"std", openStd}}
+
+// Task is the worker that runs a Handler. On the std engine it is nil.
+type Task struct{}
+
+// Detach has no loop to leave.
+func (*Task) Detach() {}
+
+// Started returns the current time.
+func (*Task) Started() clock.Time { return clock.Now() }
 
 // Pin needs Linux.
 func Pin([]int, *int) error { return errors.New("pinning to CPUs or a NUMA node needs Linux") }

@@ -131,8 +131,8 @@ func (ln *loopListener) admit(fd int, peer netip.AddrPort) {
 	g := ln.sock.loop.group
 	g.budget.countAccepted()
 	c := g.newSock(fd, ln.chooseLoop())
-	c.peer = peer
-	c.handler = ln.accept(c)
+	c.peer, c.accepted = peer, true
+	// Enrolled first, since it can be closed as soon as the AcceptFunc has it.
 	_ = g.enrol(c) // cannot fail for an accepted socket
-	c.park()
+	c.park(ln.accept(c))
 }

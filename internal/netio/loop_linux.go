@@ -44,6 +44,7 @@ type loop struct {
 	posted   []*sock // to be settled
 	asleep   bool
 	stopping bool
+	ended    bool
 
 	sockets atomic.Int64 // for balancing
 	_       [64]byte
@@ -82,7 +83,7 @@ func (l *loop) closeDescriptors() {
 }
 
 func (l *loop) start() {
-	l.baton.runner = l
+	l.runner = l
 	l.spareTasks = make(chan *Task, maxIdleTasks)
 	l.stopped = make(chan struct{})
 	l.watchdog = time.AfterFunc(time.Hour, l.checkProgress)
@@ -226,7 +227,7 @@ func (l *loop) checkProgress() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.asleep && !l.stopping {
+	if !l.asleep && !l.ended {
 		l.watching.Store(true)
 		l.watchdog.Reset(hogLimit)
 	}
@@ -242,6 +243,9 @@ func (l *loop) stop() {
 }
 
 func (l *loop) shutDown() {
+	l.mu.Lock()
+	l.ended = true
+	l.mu.Unlock()
 	l.watchdog.Stop()
 	for len(l.spareTasks) > 0 {
 		l.idleTasks = append(l.idleTasks, <-l.spareTasks)

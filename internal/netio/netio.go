@@ -22,8 +22,9 @@ import (
 //
 // Write copies into the queue and Flush sends it. A Read that must wait flushes
 // first, so crypto/tls runs over a Conn unchanged. Writers wait while the queue
-// is full. After a failed send every write method returns that error. Close
-// delivers what is queued before it closes the socket.
+// is full. After a failed send every write method returns that error, reads
+// fail too, and the connection ends with a reset. Close delivers what is queued
+// before it closes the socket, whatever the write deadline, unless the peer stalls.
 //
 // One goroutine may read while another writes, if the Conn is unbound or its
 // task has detached. Abort, Wake and the deadline methods are safe anywhere.
@@ -97,7 +98,8 @@ type Handler interface {
 	// after a Read has returned ErrWouldBlock.
 	Resume(*Task)
 	// Hangup is called when the peer stops sending or the connection breaks
-	// while Resume is running. It must not block or use the Conn.
+	// while Resume is running, at most once. A loop may hold the locks of many
+	// sockets meanwhile, so it must not block or use any Conn.
 	Hangup()
 }
 

@@ -1,6 +1,7 @@
 package netio
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -18,6 +19,7 @@ const directWrite = 24 << 10
 // maxRefusals makes the smallest offer of mapped pages 64 KiB.
 const maxRefusals = 4
 
+// longRun is the queued output from which a send waits to fill its last packet.
 const longRun = 512 << 10
 
 // output is the sending state of a sock.
@@ -85,6 +87,14 @@ func (c *sock) enqueue(s segment) error {
 	}
 	c.out.addFile(s)
 	return nil
+}
+
+func (q *queue) addFile(s segment) {
+	if s.length == 0 {
+		release(s.owner)
+		return
+	}
+	*q.push(s.length, s.owner) = s
 }
 
 func (c *sock) Flush() error {
@@ -259,14 +269,15 @@ func (c *sock) checkStall() {
 }
 
 // fail ends output for good. Readers learn of it too, since a peer that waits
-// for the lost bytes would never send again.
+// for the lost bytes would never send again. After a reset they find out by
+// themselves, once they have had the input that came before it.
 func (c *sock) fail(err error) {
 	if c.writeErr == nil {
 		c.writeErr, c.reset = err, true
 	}
 	c.stallDue = 0
 	c.out.drop()
-	if _, broken := err.(*os.SyscallError); !broken && c.readErr == nil { //nolint:errorlint // made in sent
+	if c.readErr == nil && !errors.Is(err, unix.ECONNRESET) && !errors.Is(err, unix.EPIPE) {
 		c.readErr = err
 		c.notify()
 	}
@@ -275,6 +286,10 @@ func (c *sock) fail(err error) {
 func (c *sock) SetWritePatience(p Patience) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.setPatience(p)
+}
+
+func (c *sock) setPatience(p Patience) {
 	c.patience = p
 	if c.blockedSince != 0 {
 		c.stallDue = p.Due(c.blockedSince)

@@ -10,6 +10,10 @@ import (
 // window in steps of up to this size, so less would cut honest clients.
 const savedBytes = 128 << 10
 
+// closePatience bounds the delivery of what is queued at Close, where the
+// Conn's own patience would wait for ever.
+const closePatience = time.Minute
+
 // Patience decides how long to wait for a peer. Waiting spends time and moving
 // bytes earns it back, so a transfer that keeps up MinRate is never cut.
 // The zero Patience waits for ever.

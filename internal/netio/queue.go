@@ -18,11 +18,12 @@ const (
 // segment is a run of output: data if that is set, else bytes of a file or pipe.
 type segment struct {
 	data   []byte
-	file   *os.File
-	offset int64  // in the file; negative for a pipe
-	length int64  // of the file or pipe bytes
-	mapped []byte // ends with the file bytes, if they are in memory
+	offset int64 // in the file; negative for a pipe
+	length int64 // of the file or pipe bytes
 	owner  Releaser
+
+	file   *os.File //nolint:unused,nolintlint // only the loop engines queue files
+	mapped []byte   //nolint:unused,nolintlint // likewise; ends with the file bytes, if they are in memory
 }
 
 // queue is the output of a connection that the kernel has yet to take.
@@ -64,14 +65,6 @@ func (q *queue) add(head, body []byte, owner Releaser) {
 	q.write(head, len(body))
 	q.write(body, 0)
 	release(owner)
-}
-
-func (q *queue) addFile(s segment) {
-	if s.length == 0 {
-		release(s.owner)
-		return
-	}
-	*q.push(s.length, s.owner) = s
 }
 
 // write queues a copy of p, which so many more bytes are about to follow.

@@ -68,7 +68,7 @@ func (r *rhythm) advance(now clock.Time) bool {
 	if jobs >= gatherJobs && r.lastSockets >= crowd {
 		r.fullBatch = min(jobs, r.lastSockets) / 4
 		turnaround := period * time.Duration(r.lastSockets) / time.Duration(jobs)
-		r.pause = max(min(maxPause*(length-r.waited)/length, turnaround/8)-timerSlack, 1)
+		r.pause = max(min(maxPause*(length-r.waited)/length, turnaround/8)-timerSlack, 1) //nolint:durationcheck // scaled by a ratio
 	}
 	r.end, r.jobs, r.waited = now.Add(period), 0, 0
 	return true

@@ -24,6 +24,7 @@ type sock struct {
 
 	handler    Handler // of an accepted socket
 	task       *Task   // the running handler's, or the one it is bound to
+	accepted   bool    // from a listener; set before the handler is
 	suspended  bool    // task waits here
 	parked     bool    // the handler is not running
 	woken      bool    // resume the handler even without input
@@ -87,13 +88,14 @@ func (c *sock) serve(t *Task) {
 	c.task = t
 	c.mu.Unlock()
 	c.handler.Resume(t)
-	c.park()
+	c.park(c.handler)
 }
 
-func (c *sock) park() {
+// park leaves the socket to h, which is resumed when there is something to do.
+func (c *sock) park(h Handler) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.task = nil
+	c.handler, c.task = h, nil
 	if c.parked = !c.released; c.parked {
 		if c.woken || c.hasInput() {
 			c.post()
@@ -185,6 +187,9 @@ func (c *sock) abort(cause error) {
 // more, and finds the connection closed.
 func (c *sock) beginClose() {
 	c.closing, c.flushing = true, true
+	if c.patience.Stall == 0 {
+		c.setPatience(Patience{Stall: closePatience})
+	}
 	c.inbox.drop()
 	c.post()
 	c.notify()
@@ -206,7 +211,7 @@ func (c *sock) closeDescriptor() {
 	if c.listener != nil {
 		close(c.listener.closed)
 	} else {
-		g.budget.countClosed(c.handler != nil)
+		g.budget.countClosed(c.accepted)
 	}
 }
 

@@ -14,6 +14,10 @@ type stdDriver struct {
 	mu    sync.Mutex
 	conns map[*stdConn]struct{}
 	next  int
+
+	// adopting keeps a dial from adding a connection that close would miss.
+	adopting sync.RWMutex
+	closed   bool
 }
 
 func openStd(loops int, b *budget) (driver, error) {
@@ -64,11 +68,21 @@ func (d *stdDriver) admit(nc net.Conn, accept AcceptFunc) {
 	handler := accept(c)
 	c.mu.Lock()
 	c.handler = handler
+	if !c.released {
+		go c.parkThenServe()
+	}
 	c.mu.Unlock()
-	go c.parkThenServe()
 }
 
-func (d *stdDriver) adopt(nc net.Conn, shard int) (Conn, error) { return d.track(nc, shard), nil }
+func (d *stdDriver) adopt(nc net.Conn, shard int) (Conn, error) {
+	d.adopting.RLock()
+	defer d.adopting.RUnlock()
+	if d.closed {
+		_ = nc.Close()
+		return nil, net.ErrClosed
+	}
+	return d.track(nc, shard%d.shards), nil
+}
 
 // track wraps a dialled connection, or with a negative shard an accepted one.
 func (d *stdDriver) track(nc net.Conn, shard int) *stdConn {
@@ -91,6 +105,9 @@ func (d *stdDriver) forget(c *stdConn) {
 }
 
 func (d *stdDriver) close() {
+	d.adopting.Lock()
+	d.closed = true
+	d.adopting.Unlock()
 	d.mu.Lock()
 	conns := d.conns
 	d.conns = map[*stdConn]struct{}{}

@@ -2,6 +2,7 @@ package netio
 
 import (
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -28,16 +29,19 @@ type stdConn struct {
 	shard    int
 	accepted bool
 
-	mu       sync.Mutex
-	handler  Handler
-	closed   bool
-	released bool // Close was called, so the handler has seen the end
-	woken    bool
-	readIdle bool
-	readDue  clock.Time
-	armedDue clock.Time // the socket's own deadline, which may be earlier
-	watcher  *time.Timer
-	watching bool
+	mu        sync.Mutex
+	handler   Handler
+	closed    bool
+	released  bool // Close was called, so the handler has seen the end
+	told      bool // the handler knows that the peer hung up
+	woken     bool
+	lost      error // why output failed on a socket that still works
+	peerReset error // a reset that a write saw; the kernel reports it only once
+	readIdle  bool
+	readDue   clock.Time
+	armedDue  clock.Time // the socket's own deadline, which may be earlier
+	watcher   *time.Timer
+	watching  bool
 
 	readMu  sync.Mutex // held while reading; guards the rest of the input
 	ahead   []byte     // read by parking or a check, and not yet returned
@@ -103,11 +107,24 @@ func (c *stdConn) read(p []byte, giveUp clock.Time, idle bool) (int, error) {
 		}
 		n, err := c.Conn.Read(p)
 		if err == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
+			if errors.Is(err, io.EOF) {
+				err = c.endOfInput()
+			}
 			c.readErr = err
 			c.watchForHangup()
 			return n, err
 		}
 	}
+}
+
+// endOfInput tells a clean end from one that follows a reset.
+func (c *stdConn) endOfInput() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.peerReset != nil {
+		return c.peerReset
+	}
+	return io.EOF
 }
 
 // arm sets the socket's deadline. That is costly, so an earlier one is left to
@@ -120,6 +137,8 @@ func (c *stdConn) arm(giveUp clock.Time, idle, timedOut bool) error {
 		due = 0
 	}
 	switch {
+	case c.lost != nil:
+		return c.lost
 	case timedOut && due.Expired():
 		return os.ErrDeadlineExceeded
 	case timedOut && giveUp.Expired(), idle && c.woken:
@@ -173,9 +192,19 @@ func (c *stdConn) checkHangup() {
 	}
 	defer c.readMu.Unlock()
 	if c.readAhead(clock.Now().Add(glance), false); c.readErr != nil {
-		c.handler.Hangup()
+		c.peerLeft()
 	} else if !c.hasInput() {
 		c.watchForHangup()
+	}
+}
+
+// peerLeft tells the handler once, unless it is done with the connection.
+func (c *stdConn) peerLeft() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.handler != nil && !c.told && !c.released {
+		c.told = true
+		c.handler.Hangup()
 	}
 }
 
@@ -220,23 +249,29 @@ func (c *stdConn) Close() error {
 	c.mu.Lock()
 	c.released = true
 	c.mu.Unlock()
-	if c.writeMu.TryLock() { // otherwise a write is under way, and is cut short
-		_ = c.drainBelow(1)
-		c.writeMu.Unlock()
+	if c.closing.Store(true); !c.writeMu.TryLock() {
+		c.armWrite(clock.Past) // a writer gives up, and a background flush goes on
+		c.writeMu.Lock()
 	}
+	_ = c.deliver(false)
+	c.writeMu.Unlock()
 	return c.shut()
 }
 
 func (c *stdConn) Abort() {
+	c.resetOnClose()
+	_ = c.shut()
+}
+
+func (c *stdConn) resetOnClose() {
 	if tcp, ok := c.Conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
-	_ = c.shut()
 }
 
 func (c *stdConn) shut() error {
 	c.mu.Lock()
-	wasClosed, handler, aborted := c.closed, c.handler, !c.released
+	wasClosed := c.closed
 	if c.closed = true; c.watcher != nil {
 		c.watcher.Stop()
 	}
@@ -246,12 +281,10 @@ func (c *stdConn) shut() error {
 	}
 	err := c.Conn.Close()
 	c.writeMu.Lock() // free soon, now that writes fail
-	c.failOutput(net.ErrClosed)
+	c.dropOutput(net.ErrClosed)
 	c.writeMu.Unlock()
 	c.driver.forget(c)
-	if handler != nil && aborted {
-		handler.Hangup()
-	}
+	c.peerLeft()
 	return err
 }
 

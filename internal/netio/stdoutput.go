@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"edgego/internal/buf"
@@ -22,6 +23,7 @@ type stdOutput struct {
 	vector    [maxVector][]byte
 	unwritten net.Buffers
 
+	closing       atomic.Bool
 	writeDue      atomic.Int64 // a clock.Time
 	armedWriteDue atomic.Int64
 }
@@ -93,7 +95,11 @@ func (c *stdConn) Flush() error {
 func (c *stdConn) flushInBackground() {
 	if c.writeMu.TryLock() {
 		if c.out.size > 0 {
-			go c.Flush() //nolint:errcheck // writers get the error
+			go func() {
+				c.writeMu.Lock()
+				defer c.writeMu.Unlock()
+				_ = c.deliver(false) // writers get the error
+			}()
 		}
 		c.writeMu.Unlock()
 	}
@@ -107,22 +113,41 @@ func (c *stdConn) CloseWrite() error {
 }
 
 func (c *stdConn) drainBelow(size int64) error {
-	if c.writeErr != nil || c.out.size < size {
+	if c.out.size < size {
 		return c.writeErr
 	}
-	for start := clock.Now(); c.out.size > 0; {
-		due := earliest(c.patience.Due(start), clock.Time(c.writeDue.Load()))
-		wanted, armed := earliest(due, start.Add(writeSlice)), clock.Time(c.armedWriteDue.Load())
-		if armed <= start || wanted < armed {
-			c.armWrite(max(wanted, start.Add(glance)))
+	return c.deliver(true)
+}
+
+// deliver sends the whole queue. The write deadline and Close end that only if
+// it is done for a writer who waits.
+func (c *stdConn) deliver(forWriter bool) error {
+	if c.out.size == 0 {
+		return c.writeErr
+	}
+	for start, timedOut := clock.Now(), false; c.out.size > 0; {
+		due := earliest(c.patience.Due(start), start.Add(writeSlice))
+		if forWriter {
+			due = earliest(due, clock.Time(c.writeDue.Load()))
+		}
+		if armed := clock.Time(c.armedWriteDue.Load()); timedOut || armed <= start || due < armed {
+			c.armWrite(max(due, start.Add(glance)))
 		}
 		n, err := c.writeOnce()
 		c.out.consume(n)
 		now := clock.Now()
+		if c.patience.Stall == 0 && c.closing.Load() {
+			c.patience = Patience{Stall: closePatience}
+		}
 		c.patience.Moved(int(n), now.Sub(start))
-		switch start = now; {
+		start, timedOut = now, errors.Is(err, os.ErrDeadlineExceeded)
+		switch {
 		case err == nil:
-		case !errors.Is(err, os.ErrDeadlineExceeded), clock.Time(c.writeDue.Load()).Expired():
+		case !timedOut:
+			c.broke(err)
+		case forWriter && c.closing.Load():
+			c.failOutput(net.ErrClosed)
+		case forWriter && clock.Time(c.writeDue.Load()).Expired():
 			c.failOutput(err)
 		case c.patience.Due(now).Expired():
 			c.failOutput(ErrStalled)
@@ -149,7 +174,31 @@ func (c *stdConn) armWrite(due clock.Time) {
 	_ = c.Conn.SetWriteDeadline(deadline(due))
 }
 
+// broke ends output after the socket failed, which readers find out by themselves.
+func (c *stdConn) broke(err error) {
+	if errors.Is(err, syscall.ECONNRESET) {
+		c.mu.Lock()
+		c.peerReset = err
+		c.mu.Unlock()
+	}
+	c.dropOutput(err)
+}
+
+// failOutput gives up on a socket that still works. The peer must not take what
+// it has for the whole, and readers must not wait for its answer.
 func (c *stdConn) failOutput(err error) {
+	if c.writeErr != nil {
+		return
+	}
+	c.dropOutput(err)
+	c.resetOnClose()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lost = err
+	c.setArmed(clock.Past)
+}
+
+func (c *stdConn) dropOutput(err error) {
 	if c.writeErr == nil {
 		c.writeErr = err
 	}
