@@ -5,6 +5,12 @@ import "sync"
 // Aborter is something that a request waits for. Abort must not block.
 type Aborter interface{ Abort() }
 
+// AbortFunc adapts a function to Aborter.
+type AbortFunc func()
+
+// Abort calls f.
+func (f AbortFunc) Abort() { f() }
+
 // Cancel tells whatever a request waits for that its client is gone. A nil
 // Cancel never fires.
 type Cancel struct {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -560,4 +561,23 @@ func TestPatience(t *testing.T) {
 	if due := new(Patience).Due(5); due != 0 {
 		t.Errorf("the zero Patience ends at %d", due)
 	}
+}
+
+func TestDialByAddressAndByName(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, e *Engine) {
+		_, port, _ := net.SplitHostPort(echoServer(t, e, new(atomic.Int64)))
+		for _, host := range []string{"127.0.0.1", "localhost"} {
+			c, err := dialOut(e, "tcp", net.JoinHostPort(host, port))
+			check(t, err)
+			check(t, c.Send(nil, []byte("x"), nil))
+			_, err = c.Read(make([]byte, 1))
+			check(t, errors.Join(err, c.Close()))
+		}
+		closed, err := net.Listen("tcp", "127.0.0.1:0")
+		check(t, errors.Join(err, closed.Close()))
+		if _, err := dialOut(e, "tcp", closed.Addr().String()); err == nil || !strings.Contains(err.Error(), "refused") {
+			t.Errorf("dialling a closed port: %v", err)
+		}
+		eventually(t, "every descriptor is given back", func() bool { return e.budget.open.Load() == 0 })
+	})
 }

@@ -2,12 +2,10 @@ package netio
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"runtime"
 	"strings"
-	"syscall"
 )
 
 // Engine serves listeners and dials connections.
@@ -91,30 +89,6 @@ func (e *Engine) Listen(address string) (Listener, error) {
 		return nil, err
 	}
 	return e.driver.listen(ln)
-}
-
-// Dial connects and gives the connection to a shard's loop. It blocks outside
-// the engine, so a task must detach first.
-func (e *Engine) Dial(ctx context.Context, network, address string, shard int) (Conn, error) {
-	if !e.budget.take(1) {
-		return nil, ErrNoDescriptors
-	}
-	var (
-		dialer net.Dialer
-		conn   Conn
-	)
-	nc, err := dialer.DialContext(ctx, network, address)
-	if err == nil {
-		conn, err = e.driver.adopt(nc, shard)
-	}
-	if err != nil {
-		e.budget.give(1)
-		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
-			return nil, ErrNoDescriptors
-		}
-		return nil, err
-	}
-	return conn, nil
 }
 
 // Close aborts every connection and stops the loops. Close the listeners first.

@@ -1,13 +1,8 @@
 package netio
 
 import (
-	"net"
-	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 var engineKinds = []engineKind{
@@ -109,35 +104,6 @@ func (g *loopGroup) leastLoaded() *loop {
 		}
 	}
 	return best
-}
-
-func (g *loopGroup) adopt(nc net.Conn, shard int) (Conn, error) {
-	defer nc.Close()
-	g.adopting.RLock()
-	defer g.adopting.RUnlock()
-	if g.closed {
-		return nil, net.ErrClosed
-	}
-	fd, err := duplicate(nc.(syscall.Conn))
-	if err != nil {
-		return nil, err
-	}
-	c := g.newSock(fd, g.loops[shard%len(g.loops)])
-	_ = g.enrol(c) // a failure shows at the first use
-	return c, nil
-}
-
-// duplicate returns a descriptor for the same socket that Go's netpoller does
-// not know, once the original is closed.
-func duplicate(c syscall.Conn) (fd int, err error) {
-	raw, err := c.SyscallConn()
-	if err != nil {
-		return -1, err
-	}
-	if closed := raw.Control(func(s uintptr) { fd, err = unix.FcntlInt(s, unix.F_DUPFD_CLOEXEC, 0) }); closed != nil {
-		return -1, closed
-	}
-	return fd, os.NewSyscallError("fcntl", err)
 }
 
 func (g *loopGroup) close() {

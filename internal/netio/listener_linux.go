@@ -3,7 +3,6 @@ package netio
 import (
 	"net"
 	"net/netip"
-	"os"
 	"syscall"
 	"time"
 
@@ -23,26 +22,16 @@ type loopListener struct {
 	closed chan struct{}
 }
 
-// listenerOptions are inherited by connections, which saves setting them on each.
-var listenerOptions = []struct{ level, name, value int }{
-	{unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, 1},
-	{unix.IPPROTO_TCP, unix.TCP_NODELAY, 1},
-	{unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1},
-	{unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, 120},
-	{unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, 15},
-}
-
 func (g *loopGroup) listen(ln net.Listener) (Listener, error) {
 	defer ln.Close()
 	fd, err := duplicate(ln.(syscall.Conn))
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range listenerOptions {
-		if err := unix.SetsockoptInt(fd, o.level, o.name, o.value); err != nil {
-			_ = unix.Close(fd)
-			return nil, os.NewSyscallError("setsockopt", err)
-		}
+	// Connections inherit the options, which saves setting them on each.
+	if err := setOptions(fd, append(tcpOptions, option{unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, 1})...); err != nil {
+		sysClose(fd)
+		return nil, err
 	}
 	c := g.newSock(fd, g.leastLoaded())
 	c.listener = &loopListener{sock: c, addr: ln.Addr(), paused: true, closed: make(chan struct{})}

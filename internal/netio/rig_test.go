@@ -2,7 +2,6 @@ package netio
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -185,5 +184,5 @@ func (c *counted) Release() { c.Add(1) }
 
 // dialOut makes a connection on the engine.
 func dialOut(e *Engine, network, address string) (Conn, error) {
-	return e.Dial(context.Background(), network, address, 0)
+	return e.Dial(Dialing{Network: network, Address: address})
 }

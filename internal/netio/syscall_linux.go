@@ -2,6 +2,7 @@ package netio
 
 import (
 	"net/netip"
+	"os"
 	"syscall"
 	"time"
 	"unsafe"
@@ -89,6 +90,25 @@ func epollControl(set, op, fd int, events uint32, id sockID) error {
 	_, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_CTL, uintptr(set), uintptr(op), uintptr(fd), uintptr(unsafe.Pointer(&event)), 0, 0)
 	if errno != 0 {
 		return errno
+	}
+	return nil
+}
+
+type option struct{ level, name, value int }
+
+// tcpOptions are those of every connection.
+var tcpOptions = []option{
+	{unix.IPPROTO_TCP, unix.TCP_NODELAY, 1},
+	{unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1},
+	{unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, 120},
+	{unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, 15},
+}
+
+func setOptions(fd int, options ...option) error {
+	for _, o := range options {
+		if err := unix.SetsockoptInt(fd, o.level, o.name, o.value); err != nil {
+			return os.NewSyscallError("setsockopt", err)
+		}
 	}
 	return nil
 }

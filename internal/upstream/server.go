@@ -54,12 +54,7 @@ func (s *server) acquire(req *msg.Request, fresh bool) (*conn, *msg.Error) {
 		}
 		c.discard()
 	}
-	req.Detach()
-	ctx, cancel := context.WithTimeout(context.Background(), s.connectTimeout)
-	defer cancel()
-	req.Cancel.Watch(abortFunc(cancel))
-	defer req.Cancel.Unwatch()
-	c, err := s.connect(ctx, req.Shard)
+	c, err := s.connect(req, clock.Now().Add(s.connectTimeout))
 	switch {
 	case err == nil:
 		return c, nil
@@ -71,15 +66,11 @@ func (s *server) acquire(req *msg.Request, fresh bool) (*conn, *msg.Error) {
 	return nil, originError(fmt.Errorf("connect: %w", err))
 }
 
-type abortFunc func()
-
-func (f abortFunc) Abort() { f() }
-
 var errBusy = errors.New("no connection became free within connect_timeout (max_conns, or the limit on open files)")
 
-func (s *server) connect(ctx context.Context, shard int) (*conn, error) {
+func (s *server) connect(req *msg.Request, due clock.Time) (*conn, error) {
 	for again := false; ; again = true {
-		c, ok := s.awaitTurn(ctx, again)
+		c, ok := s.awaitTurn(req, due, again)
 		switch {
 		case !ok:
 			return nil, errBusy
@@ -89,33 +80,39 @@ func (s *server) connect(ctx context.Context, shard int) (*conn, error) {
 			c.discard()
 			continue
 		}
-		c, err := s.dial(ctx, shard)
+		c, err := s.dial(req, due)
 		if err == nil {
 			return c, nil
 		}
 		if s.countClosed(); !errors.Is(err, netio.ErrNoDescriptors) {
 			return nil, err
 		}
-		select {
-		case <-time.After(starvedRetry):
-		case <-ctx.Done():
+		req.Detach()
+		if time.Sleep(starvedRetry); due.Expired() || req.Cancel.Fired() {
 			return nil, errBusy
 		}
 	}
 }
 
 // awaitTurn queues for an idle connection or, as nil, the right to dial one.
-func (s *server) awaitTurn(ctx context.Context, again bool) (c *conn, ok bool) {
+func (s *server) awaitTurn(req *msg.Request, due clock.Time, again bool) (c *conn, ok bool) {
 	turn := make(chan *conn, 1)
 	s.waiting.Add(1)
 	defer s.waiting.Add(-1)
-	s.mu.Lock()
-	place := s.waiters.PushBack(turn)
-	if again {
-		s.waiters.MoveToFront(place)
+	var place *list.Element
+	s.update(func() {
+		if place = s.waiters.PushBack(turn); again {
+			s.waiters.MoveToFront(place)
+		}
+	})
+	if len(turn) > 0 {
+		return <-turn, true
 	}
-	s.dispatch()
-	s.mu.Unlock()
+	req.Detach()
+	ctx, cancel := context.WithTimeout(context.Background(), due.Sub(clock.Now()))
+	defer cancel()
+	req.Cancel.Watch(msg.AbortFunc(cancel))
+	defer req.Cancel.Unwatch()
 	select {
 	case c = <-turn:
 		return c, true
@@ -158,22 +155,28 @@ func (s *server) update(change func()) {
 
 func (s *server) countClosed() { s.update(func() { s.open-- }) }
 
-func (s *server) dial(ctx context.Context, shard int) (*conn, error) {
-	raw, err := s.registry.engine.Dial(ctx, s.origin.Network, s.origin.Address, shard)
+func (s *server) dial(req *msg.Request, due clock.Time) (*conn, error) {
+	task, _ := req.Worker.(*netio.Task)
+	raw, err := s.registry.engine.Dial(netio.Dialing{
+		Network: s.origin.Network, Address: s.origin.Address, Shard: req.Shard, Due: due, Task: task, Cancel: req.Cancel,
+	})
 	if err != nil {
 		return nil, err
 	}
 	s.registry.dials.Add(1)
 	raw.SetWritePatience(netio.Patience{Stall: s.responseTimeout})
 	c := &conn{server: s}
-	c.Raw = raw
-	if s.tlsConfig != nil {
-		secure := tls.Client(raw, s.tlsConfig)
-		if err := secure.HandshakeContext(ctx); err != nil {
-			raw.Abort()
-			return nil, fmt.Errorf("TLS handshake: %w", err)
-		}
-		c.Layer = secure
+	if c.Raw = raw; s.tlsConfig == nil {
+		return c, nil
+	}
+	req.Detach() // a handshake computes at length
+	req.Cancel.Watch(raw)
+	defer req.Cancel.Unwatch()
+	raw.SetReadDue(due)
+	c.Layer = tls.Client(raw, s.tlsConfig)
+	if err := c.Layer.Handshake(); err != nil {
+		raw.Abort()
+		return nil, fmt.Errorf("TLS handshake: %w", err)
 	}
 	return c, nil
 }
