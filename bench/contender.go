@@ -43,6 +43,7 @@ type contender struct {
 	sending  sending            // the one in use; empty for small bodies, which are copied
 
 	engine string // edgego's; empty for auto
+	pins   bool   // edgego pins itself to the server's own core
 	logs   bool   // edgego's access log is on
 }
 
@@ -51,6 +52,7 @@ var contenders = []contender{
 	{name: "edgego-uring", role: variant, command: edgegoCommand, engine: "uring"},
 	{name: "edgego-epoll", role: variant, command: edgegoCommand, engine: "epoll"},
 	{name: "edgego-std", role: variant, command: edgegoCommand, engine: "std"},
+	{name: "edgego-pinned", role: variant, command: edgegoCommand, pins: true},
 	{name: "edgego-log", role: variant, command: edgegoCommand, logs: true},
 	{name: "nginx", role: peer, command: nginxCommand, sendings: map[mode][]sending{hit: {copying, zeroCopy, corked}}},
 	{name: "haproxy", role: peer, command: haproxyCommand, sendings: map[mode][]sending{proxy: {copying, zeroCopy}}},
@@ -90,6 +92,9 @@ sites:
 func edgegoCommand(s *server) (*exec.Cmd, error) {
 	conf := fmt.Sprintf(edgegoConf, s.admin, pick(s.contender.logs, "./access.log", "off"),
 		cmp.Or(s.contender.engine, "auto"), s.workload.cacheMiB(), s.addr, s.rig.origin.addr, s.workload.mode != proxy)
+	if s.contender.pins {
+		conf += fmt.Sprintf("pin: {cpus: %d}\n", s.rig.cpus[0])
+	}
 	return exec.Command(s.rig.edgego, "run", "-c", "edgego.yaml"), s.writeFile("edgego.yaml", conf)
 }
 

@@ -40,12 +40,12 @@ type workload struct {
 
 var workloads = []workload{
 	{name: "hit-1k", mode: hit, size: kib, rate: 10000, target: 1.5, orFloor: true,
-		variants: []string{"edgego-uring", "edgego-epoll", "edgego-std", "edgego-log"}},
+		variants: []string{"edgego-epoll", "edgego-std", "edgego-log", "edgego-pinned"}},
 	{name: "hit-10k", mode: hit, size: 10 * kib, rate: 10000, target: 1.45, orFloor: true},
 	{name: "hit-100k", mode: hit, size: 100 * kib, rate: 3000, target: 1.4, orFloor: true},
 	{name: "hit-1m", mode: hit, size: mib, rate: 500, target: 1.1, orFloor: true},
 	{name: "proxy-1k", mode: proxy, size: kib, rate: 5000, target: 1.1, orFloor: true,
-		variants: []string{"edgego-uring", "edgego-epoll", "edgego-std"}},
+		variants: []string{"edgego-epoll", "edgego-std"}},
 	{name: "proxy-100k", mode: proxy, size: 100 * kib, rate: 2000, target: 1.1, orFloor: true},
 	{name: "post", mode: proxy, size: kib, upload: 512, rate: 5000, target: 1},
 	{name: "connect", mode: hit, size: kib, reconnect: true, rate: 3000, target: 1},

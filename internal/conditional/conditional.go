@@ -5,7 +5,6 @@ package conditional
 import (
 	"bytes"
 	"net/http"
-	"time"
 
 	"edgego/internal/msg"
 	"edgego/internal/wire/http1"
@@ -43,10 +42,10 @@ func notModified(request, response *msg.Header) bool {
 	if !request.Has(msg.IfModifiedSince) {
 		return false
 	}
-	since, ok := dateOf(request, msg.IfModifiedSince)
-	modified, known := dateOf(response, msg.LastModified)
+	since, ok := request.Time(msg.IfModifiedSince)
+	modified, known := response.Time(msg.LastModified)
 	if !known {
-		modified, known = dateOf(response, msg.Date)
+		modified, known = response.Time(msg.Date)
 	}
 	return ok && known && !modified.After(since)
 }
@@ -65,11 +64,6 @@ func weakMatch(a, b []byte) bool {
 	return bytes.Equal(bytes.TrimPrefix(a, weak), bytes.TrimPrefix(b, weak))
 }
 
-func dateOf(h *msg.Header, id msg.FieldID) (time.Time, bool) {
-	t, err := http.ParseTime(string(h.Get(id)))
-	return t, err == nil
-}
-
 // rangeStillApplies evaluates If-Range, which takes only strong validators.
 func rangeStillApplies(request, response *msg.Header) bool {
 	condition := request.Get(msg.IfRange)
@@ -79,7 +73,7 @@ func rangeStillApplies(request, response *msg.Header) bool {
 	case bytes.HasPrefix(condition, []byte(`"`)):
 		return bytes.Equal(condition, response.Get(msg.ETag))
 	}
-	modified, known := dateOf(response, msg.LastModified)
-	date, _ := dateOf(response, msg.Date)
+	modified, known := response.Time(msg.LastModified)
+	date, _ := response.Time(msg.Date)
 	return known && date.After(modified) && bytes.Equal(condition, response.Get(msg.LastModified))
 }

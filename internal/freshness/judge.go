@@ -27,8 +27,8 @@ type Exchange struct {
 // Even then the policy has the response's age.
 func Judge(resp *msg.Response, x Exchange, o Options) (Policy, msg.CacheReason) {
 	h := &resp.Header
-	date, err := http.ParseTime(string(h.Get(msg.Date)))
-	if err != nil {
+	date, ok := h.Time(msg.Date)
+	if !ok {
 		date = x.Received
 	}
 	p := Policy{Born: x.Received.Add(-initialAge(h, date, x)).UnixNano()}
@@ -122,7 +122,7 @@ func explicitLifetime(h *msg.Header, d *directives, targeted bool, date time.Tim
 	case targeted || !h.Has(msg.Expires):
 		return 0, false
 	}
-	expires, _ := http.ParseTime(string(h.Get(msg.Expires))) // an invalid one is long past
+	expires, _ := h.Time(msg.Expires) // an invalid one is long past
 	return wholeSeconds(expires.Sub(date)), true
 }
 
@@ -134,7 +134,7 @@ func inventedLifetime(resp *msg.Response, date time.Time, o Options) uint32 {
 		return max(wholeSeconds(o.TTL), 1)
 	}
 	if o.Heuristic {
-		if modified, err := http.ParseTime(string(resp.Header.Get(msg.LastModified))); err == nil {
+		if modified, ok := resp.Header.Time(msg.LastModified); ok {
 			return wholeSeconds(min(date.Sub(modified)/10, maxHeuristic))
 		}
 	}

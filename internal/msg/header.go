@@ -2,7 +2,11 @@ package msg
 
 import (
 	"iter"
+	"net/http"
 	"slices"
+	"time"
+
+	"edgego/internal/clock"
 )
 
 // Field is one field line. Its bytes belong to the message it came with.
@@ -37,6 +41,19 @@ func (h *Header) Get(id FieldID) []byte {
 		}
 	}
 	return nil
+}
+
+// Time returns the date in a field, if it has a valid one.
+func (h *Header) Time(id FieldID) (t time.Time, ok bool) {
+	value := h.Get(id)
+	if value == nil {
+		return t, false
+	}
+	if now := clock.Now(); id == Date && string(value) == string(Dates.Format(now)) { // as it nearly always is
+		return now.Wall().Truncate(time.Second), true
+	}
+	t, err := http.ParseTime(string(value))
+	return t, err == nil
 }
 
 // Elements yields the members of a comma-separated field, over all its lines.

@@ -29,7 +29,10 @@ func (m *marks) load(key uint64) uint64 {
 	return 0
 }
 
-func (m *marks) has(key uint64) bool { return m.load(key)%(1<<endBits) > milliseconds(clock.Now()) }
+func (m *marks) has(key uint64) bool {
+	mark := m.load(key)
+	return mark != 0 && mark%(1<<endBits) > milliseconds(clock.Now())
+}
 
 // set marks a key for a span that doubles with each renewal, up to eight times.
 func (m *marks) set(key uint64, span time.Duration) {

@@ -87,14 +87,14 @@ func FuzzResponse(f *testing.F) {
 		resp.Header.Del(msg.Fields(msg.Trailer))
 		out := AppendResponse(nil, &resp, head.Framing == Chunked, Implied)
 		in := bufio.NewReaderSize(bytes.NewReader(out), len(out)+16)
-		theirs, err := http.ReadResponse(in, nil)
+		theirs, err := http.ReadResponse(in, nil) //nolint:bodyclose // it reads from memory
 		if err != nil || theirs.StatusCode != resp.Status || in.Buffered() != 0 {
 			t.Fatalf("sent as %q, net/http read %+v, %v", out, theirs, err)
 		}
 		compareFields(t, &resp.Header, theirs.Header)
 
 		in = bufio.NewReaderSize(bytes.NewReader(p), len(p)+16)
-		theirs, err = http.ReadResponse(in, nil)
+		theirs, err = http.ReadResponse(in, nil) //nolint:bodyclose // it reads from memory
 		if err != nil || bytes.Contains(p, []byte(" :")) || !msg.BodyAllowed("GET", resp.Status) {
 			return // it keeps the space as part of a name, where a proxy must remove it
 		}
