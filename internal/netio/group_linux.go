@@ -13,9 +13,10 @@ var engineKinds = []engineKind{
 
 // loopGroup is the driver of the epoll and uring engines.
 type loopGroup struct {
-	loops  []*loop
-	budget *budget
-	pipes  pipes
+	loops    []*loop
+	budget   *budget
+	sleeping atomic.Int32 // loops in the netpoller
+	pipes    pipes
 
 	// table finds a socket by its descriptor. The serial number in its id tells
 	// a late event for a closed socket from one for the descriptor's next user.

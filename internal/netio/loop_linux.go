@@ -1,6 +1,7 @@
 package netio
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -195,7 +196,13 @@ func (l *loop) wait() {
 		if l.wokeOthers = false; hasWork || r.busy && newPeriod {
 			l.gate.kick()
 		}
+		l.group.sleeping.Add(1)
 		l.gate.sleep()
+		if l.group.sleeping.Add(-1) > 0 && r.busy {
+			// This thread may have been the one in the netpoller, and is about to
+			// stay away. Yielding has the runtime start another for the sleepers.
+			runtime.Gosched()
+		}
 	case hasWork:
 	case r.batch < r.fullBatch:
 		sysPause(r.pause)
