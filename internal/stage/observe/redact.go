@@ -72,6 +72,9 @@ func withoutUserinfo(address []byte) []byte {
 }
 
 func isSecret(name []byte) bool {
+	if len(name) < len("key") {
+		return false
+	}
 	if bytes.IndexByte(name, '%') >= 0 {
 		if decoded, err := url.QueryUnescape(string(name)); err == nil {
 			name = []byte(decoded)
