@@ -14,7 +14,7 @@ import (
 const (
 	// spliceFrom is the length from which splicing beats copying.
 	spliceFrom = 32 << 10
-	// fileFrom is the length from which sendfile beats writing from memory.
+	// fileFrom is the length from which lending a file's pages beats copying them.
 	fileFrom = 32 << 10
 	// directCopy is the largest body that is copied to the queue in one piece.
 	directCopy = 16 << 10

@@ -54,7 +54,7 @@ func (ln *loopListener) Close() error {
 	return err
 }
 
-// acceptWaiting takes connections from the backlog by plain system calls.
+// acceptWaiting takes connections from the backlog.
 func (ln *loopListener) acceptWaiting() {
 	c := ln.sock
 	if !c.readable || ln.paused {

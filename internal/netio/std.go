@@ -11,13 +11,10 @@ type stdDriver struct {
 	shards int
 	budget *budget
 
-	mu    sync.Mutex
-	conns map[*stdConn]struct{}
-	next  int
-
-	// adopting keeps a dial from adding a connection that close would miss.
-	adopting sync.RWMutex
-	closed   bool
+	mu     sync.Mutex
+	conns  map[*stdConn]struct{}
+	next   int
+	closed bool // so that a dial adds no connection that close would miss
 }
 
 func openStd(loops int, b *budget) (driver, error) {
@@ -64,7 +61,10 @@ func (ln *stdListener) Close() error {
 
 func (d *stdDriver) admit(nc net.Conn, accept AcceptFunc) {
 	d.budget.countAccepted()
-	c := d.track(nc, -1)
+	d.mu.Lock()
+	d.next = (d.next + 1) % d.shards
+	c := d.track(nc, d.next, true)
+	d.mu.Unlock()
 	handler := accept(c)
 	c.mu.Lock()
 	c.handler = handler
@@ -75,24 +75,18 @@ func (d *stdDriver) admit(nc net.Conn, accept AcceptFunc) {
 }
 
 func (d *stdDriver) adopt(nc net.Conn, shard int) (Conn, error) {
-	d.adopting.RLock()
-	defer d.adopting.RUnlock()
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	if d.closed {
 		_ = nc.Close()
 		return nil, net.ErrClosed
 	}
-	return d.track(nc, shard%d.shards), nil
+	return d.track(nc, shard%d.shards, false), nil
 }
 
-// track wraps a dialled connection, or with a negative shard an accepted one.
-func (d *stdDriver) track(nc net.Conn, shard int) *stdConn {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	c := &stdConn{Conn: nc, driver: d, shard: shard, accepted: shard < 0}
-	if c.accepted {
-		d.next = (d.next + 1) % d.shards
-		c.shard = d.next
-	}
+// track wraps a connection. d.mu is held.
+func (d *stdDriver) track(nc net.Conn, shard int, accepted bool) *stdConn {
+	c := &stdConn{Conn: nc, driver: d, shard: shard, accepted: accepted}
 	d.conns[c] = struct{}{}
 	return c
 }
@@ -105,10 +99,8 @@ func (d *stdDriver) forget(c *stdConn) {
 }
 
 func (d *stdDriver) close() {
-	d.adopting.Lock()
-	d.closed = true
-	d.adopting.Unlock()
 	d.mu.Lock()
+	d.closed = true
 	conns := d.conns
 	d.conns = map[*stdConn]struct{}{}
 	d.mu.Unlock()
