@@ -2,7 +2,6 @@ package h1conn
 
 import (
 	"cmp"
-	"errors"
 	"io"
 
 	"edgego/internal/buf"
@@ -35,8 +34,6 @@ func writeError(err error) error {
 	}
 	return &WriteError{err}
 }
-
-var errLength = errors.New("a body differs from its announced length")
 
 var crlf = []byte("\r\n")
 
@@ -108,7 +105,7 @@ func (c *Conn) WriteStream(s msg.Stream, length int64, chunked bool) (sent int64
 	case err != io.EOF: //nolint:errorlint // a wrapped EOF is a failure
 		return sent, err
 	case length != msg.UnknownLength && sent != length:
-		return sent, errLength
+		return sent, msg.ErrLength
 	case chunked:
 		if err := c.writeFraming(0, s.Trailer()); err != nil {
 			return sent, err
@@ -133,7 +130,7 @@ func (c *Conn) copyNext(s msg.Stream, ready bool, room int64, chunked bool) (int
 	case err != nil || len(data) == 0:
 		return 0, err
 	case room >= 0 && int64(len(data)) > room:
-		return 0, errLength
+		return 0, msg.ErrLength
 	case !chunked:
 		return int64(len(data)), c.Write(data)
 	}

@@ -10,10 +10,12 @@ const (
 	AcceptLanguage
 	AcceptRanges
 	Age
+	AltSvc
 	Authorization
 	CacheControl
 	CacheStatus
 	CDNCacheControl
+	ClientCert
 	Connection
 	ContentEncoding
 	ContentLength
@@ -22,6 +24,7 @@ const (
 	ContentType
 	Cookie
 	Date
+	EarlyData
 	ETag
 	Expect
 	Expires
@@ -34,9 +37,11 @@ const (
 	IfUnmodifiedSince
 	KeepAlive
 	LastModified
+	Link
 	Location
 	MaxForwards
 	Pragma
+	Priority
 	ProxyAuthenticate
 	ProxyAuthenticationInfo
 	ProxyAuthorization
@@ -74,7 +79,8 @@ var fieldNames = [fieldCount]string{
 	SurrogateCapability: "Surrogate-Capability", SurrogateControl: "Surrogate-Control", TE: "TE",
 	Trailer: "Trailer", TransferEncoding: "Transfer-Encoding", Upgrade: "Upgrade", UserAgent: "User-Agent",
 	Vary: "Vary", Via: "Via", XForwardedFor: "X-Forwarded-For", XForwardedHost: "X-Forwarded-Host",
-	XForwardedProto: "X-Forwarded-Proto",
+	XForwardedProto: "X-Forwarded-Proto", AltSvc: "Alt-Svc", ClientCert: "Client-Cert", EarlyData: "Early-Data",
+	Link: "Link", Priority: "Priority",
 }
 
 // nameTable finds known names by open addressing.

@@ -8,6 +8,7 @@ package msg
 
 import (
 	"bytes"
+	"crypto/x509"
 	"net/netip"
 
 	"edgego/internal/clock"
@@ -33,9 +34,13 @@ type Version uint8
 const (
 	HTTP11 Version = iota
 	HTTP10
+	HTTP2
+	HTTP3
 )
 
-func (v Version) String() string { return [...]string{"HTTP/1.1", "HTTP/1.0"}[v] }
+func (v Version) String() string {
+	return [...]string{"HTTP/1.1", "HTTP/1.0", "HTTP/2.0", "HTTP/3.0"}[v]
+}
 
 // Client is the front's side of a request.
 type Client interface {
@@ -44,6 +49,20 @@ type Client interface {
 	Inform(status int, h *Header) error
 	// StopUpload makes reads of the request body fail, also one under way.
 	StopUpload()
+}
+
+// Pusher is a Client that may take responses that it has not asked for.
+type Pusher interface {
+	// Push has a GET of target on the request's host served, if the client allows
+	// that. Call it as Inform.
+	Push(target []byte)
+}
+
+// Handshake is what TLS established on a connection. It never changes.
+type Handshake struct {
+	ServerName   string
+	ClientPolicy string            // names the check on client certificates; empty if there was none
+	ClientCert   *x509.Certificate // verified by that policy; nil if none was shown
 }
 
 // Worker runs a request, and other connections' requests while that one waits.
@@ -58,11 +77,13 @@ type Request struct {
 	Body      Body
 	Version   Version
 	Secure    bool
+	TLS       *Handshake // nil on a plain connection
 	Peer      netip.AddrPort
 
 	Upgrade        []byte // the protocols that the client wants to switch to
 	AwaitsContinue bool   // whoever reads Body must see to a 100 response
 	TakesTrailers  bool
+	Early          bool // it came before the handshake had ended, and may be a replay
 
 	// Refusal is set if the front rejected the request, which is then only logged.
 	Refusal error

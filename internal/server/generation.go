@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"edgego/internal/config"
-	"edgego/internal/front/h1"
+	"edgego/internal/front"
+	"edgego/internal/msg"
 	"edgego/internal/netio"
 	"edgego/internal/pipeline"
-	"edgego/internal/wire/http1"
 )
 
 // generation is one configuration, compiled. It does not change once current.
@@ -140,11 +140,11 @@ func (s *Server) commit(g *generation) {
 	g.pipeline.Claim()
 }
 
-func (g *generation) settings(address string) *h1.Settings {
+func (g *generation) settings(address string) *front.Settings {
 	limits := g.config.Limits
-	return &h1.Settings{
+	return &front.Settings{
 		Handler: g.pipeline.Handlers[address],
-		Limits: http1.Limits{
+		Limits: msg.Limits{
 			HeadSize: int(limits.HeadSize), HeadFields: limits.HeadFields, TargetSize: int(limits.TargetSize),
 		},
 		HeadTimeout: limits.HeadTimeout,

@@ -3,6 +3,7 @@ package server
 import (
 	"sync/atomic"
 
+	"edgego/internal/front"
 	"edgego/internal/front/h1"
 	"edgego/internal/netio"
 )
@@ -12,7 +13,7 @@ type listener struct {
 	address  string // as configured
 	socket   netio.Listener
 	front    *h1.Server
-	settings atomic.Pointer[h1.Settings] // nil until it is served
+	settings atomic.Pointer[front.Settings] // nil until it is served
 }
 
 func bind(engine *netio.Engine, address string) (*listener, error) {
@@ -26,7 +27,7 @@ func bind(engine *netio.Engine, address string) (*listener, error) {
 }
 
 // serve applies settings to new requests, and starts accepting if it has not.
-func (l *listener) serve(settings *h1.Settings) {
+func (l *listener) serve(settings *front.Settings) {
 	if l.settings.Swap(settings) == nil {
 		l.socket.Serve(l.front.Accept)
 	}

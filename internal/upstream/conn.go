@@ -100,7 +100,7 @@ func (c *conn) readHead(req *msg.Request) (http1.Head, error) {
 			} else if !errors.Is(failure, http1.ErrIncomplete) {
 				return head, garbled(failure)
 			}
-			err = c.AwaitHead(headBuffer, http1.MaxResponseHead)
+			err = c.AwaitHead(headBuffer, msg.ResponseLimits.HeadSize)
 		}
 		if c.upload == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return http1.Head{}, err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"edgego/internal/clock"
+	"edgego/internal/front"
 	"edgego/internal/h1conn"
 	"edgego/internal/msg"
 	"edgego/internal/netio"
@@ -18,7 +19,7 @@ import (
 // exchange is one request and its response. It is the request's msg.Client.
 type exchange struct {
 	conn     *conn
-	settings *Settings
+	settings *front.Settings
 	req      msg.Request
 	head     http1.Head
 	upload   h1conn.Body
@@ -109,7 +110,7 @@ func (x *exchange) Blame(err error) error {
 	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return msg.Refuse(http.StatusRequestTimeout, "the body arrived too slowly (limits.min_rate, limits.stall_timeout)")
+		return msg.ErrSlowUpload
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return msg.Refuse(http.StatusBadRequest, "the connection ended in the middle of the request")
 	}

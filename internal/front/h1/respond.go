@@ -112,7 +112,7 @@ func blameSending(err error) *msg.Error {
 		return e
 	}
 	if errors.Is(err, netio.ErrStalled) {
-		return msg.Refuse(msg.StatusClientGone, "the client read too slowly (limits.min_rate, limits.stall_timeout)")
+		return msg.ErrSlowReader
 	}
 	if _, ok := errors.AsType[*h1conn.WriteError](err); ok {
 		return msg.ErrClientGone

@@ -5,26 +5,15 @@ package h1
 import (
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"edgego/internal/clock"
-	"edgego/internal/msg"
+	"edgego/internal/front"
 	"edgego/internal/netio"
-	"edgego/internal/wire/http1"
 )
-
-// Settings is what a request runs under. A request keeps the Settings it began with.
-type Settings struct {
-	Handler     msg.Handler
-	Limits      http1.Limits
-	HeadTimeout time.Duration
-	IdleTimeout time.Duration
-	Patience    netio.Patience // with a client that sends or takes a body
-}
 
 // Server serves the connections of one listener.
 type Server struct {
-	settings func() *Settings
+	settings func() *front.Settings
 	draining atomic.Bool
 
 	mu    sync.Mutex
@@ -32,7 +21,7 @@ type Server struct {
 }
 
 // NewServer returns a server that asks for the current settings at each request.
-func NewServer(settings func() *Settings) *Server {
+func NewServer(settings func() *front.Settings) *Server {
 	return &Server{settings: settings, conns: map[*conn]struct{}{}}
 }
 

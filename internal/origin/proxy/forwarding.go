@@ -3,7 +3,9 @@ package proxy
 import "edgego/internal/msg"
 
 var (
-	viaValues   = [...][]byte{msg.HTTP11: []byte("1.1 edgego"), msg.HTTP10: []byte("1.0 edgego")}
+	viaValues = [...][]byte{
+		msg.HTTP11: []byte("1.1 edgego"), msg.HTTP10: []byte("1.0 edgego"), msg.HTTP2: []byte("2 edgego"), msg.HTTP3: []byte("3 edgego"),
+	}
 	httpScheme  = []byte("http")
 	httpsScheme = []byte("https")
 )

@@ -14,7 +14,7 @@ func BenchmarkParseRequest(b *testing.B) {
 		`Sec-Fetch-Mode: no-cors|Sec-Fetch-Dest: image|Referer: http://www.example.com/gallery/|` +
 		`Accept-Encoding: gzip, deflate, br, zstd|Accept-Language: en-US,en;q=0.9||`)
 	var req msg.Request
-	limits := Limits{HeadSize: 64 << 10, HeadFields: 256, TargetSize: 16 << 10}
+	limits := msg.Limits{HeadSize: 64 << 10, HeadFields: 256, TargetSize: 16 << 10}
 	b.SetBytes(int64(len(head)))
 	for b.Loop() {
 		if _, err := ParseRequest(head, &req, &limits); err != nil {

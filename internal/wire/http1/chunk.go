@@ -7,11 +7,7 @@ import (
 	"edgego/internal/msg"
 )
 
-const (
-	maxChunkLine     = 4 << 10
-	maxTrailerSize   = 32 << 10
-	maxTrailerFields = 128
-)
+const maxChunkLine = 4 << 10
 
 var (
 	errChunkLine = malformed("a chunk does not start with its size")
@@ -75,7 +71,7 @@ func quotedEnd(p []byte) int {
 func ParseChunkEnd(p []byte) (int, error) { return lineEnd(p, 0, false, errChunkEnd) }
 
 // ParseTrailer reads the fields after the last chunk into h, which gets its own
-// copy. Fields that steer a message must come before its body, and are dropped.
+// copy.
 func ParseTrailer(p []byte, h *msg.Header) (int, error) {
 	if bytes.HasPrefix(p, []byte("\r\n")) {
 		return 2, nil
@@ -84,15 +80,14 @@ func ParseTrailer(p []byte, h *msg.Header) (int, error) {
 		parsed msg.Header
 		hops   hopFields
 	)
-	n, err := parseFields(p[:min(len(p), maxTrailerSize)], 0, &parsed, &hops, maxTrailerFields, false)
+	n, err := parseFields(p[:min(len(p), msg.TrailerLimits.HeadSize)], 0, &parsed, &hops, msg.TrailerLimits.HeadFields, false)
 	if err != nil {
-		if len(p) >= maxTrailerSize || len(parsed.All()) == maxTrailerFields && err != ErrIncomplete { //nolint:errorlint // never wrapped
+		if len(p) >= msg.TrailerLimits.HeadSize || len(parsed.All()) == msg.TrailerLimits.HeadFields && err != ErrIncomplete { //nolint:errorlint // never wrapped
 			err = errTrailer
 		}
 		return 0, err
 	}
-	parsed.Del(^msg.Fields(msg.Other, msg.ETag))
-	*h = parsed.Clone()
+	*h = parsed.AsTrailer()
 	return n, nil
 }
 

@@ -26,16 +26,9 @@ var (
 	errLineEnd    = malformed("a line does not end in CRLF")
 )
 
-var tokenBytes = func() (table [256]bool) {
-	for _, c := range []byte("!#$%&'*+-.^_`|~0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") {
-		table[c] = true
-	}
-	return table
-}()
-
 // tokenEnd returns where the token that starts at p[i] ends.
 func tokenEnd(p []byte, i int) int {
-	for uint(i) < uint(len(p)) && tokenBytes[p[i]] {
+	for uint(i) < uint(len(p)) && msg.TokenBytes[p[i]] {
 		i++
 	}
 	return i
@@ -116,7 +109,7 @@ func parseFields(p []byte, i int, h *msg.Header, hops *hopFields, maxFields int,
 			return lineEnd(p, i, lenient, errFieldName)
 		}
 		if count == maxFields {
-			return 0, msg.Refuse(http.StatusRequestHeaderFieldsTooLarge, "more than %d fields (limits.head_fields)", maxFields)
+			return 0, msg.TooManyFields(maxFields)
 		}
 		name := p[start:i]
 		for lenient && i < len(p) && (p[i] == ' ' || p[i] == '\t') {
@@ -134,7 +127,7 @@ func parseFields(p []byte, i int, h *msg.Header, hops *hopFields, maxFields int,
 		if i, err = lineEnd(p, i, lenient, errFieldValue); err != nil {
 			return 0, err
 		}
-		if id := msg.Identify(name); hopByHop.Has(id) {
+		if id := msg.Identify(name); msg.HopByHop.Has(id) {
 			hops.note(id, value)
 		} else {
 			h.Append(id, name, value)

@@ -26,7 +26,7 @@ func FuzzRequest(f *testing.F) {
 			f.Add(wire(text))
 		}
 	}
-	limits := Limits{HeadSize: 4096, HeadFields: 64, TargetSize: 1024}
+	limits := msg.Limits{HeadSize: 4096, HeadFields: 64, TargetSize: 1024}
 	f.Fuzz(func(t *testing.T, p []byte) {
 		var req, again msg.Request
 		head, err := ParseRequest(bytes.Clone(p), &req, &limits)
@@ -39,7 +39,7 @@ func FuzzRequest(f *testing.F) {
 			req.Body.Length = head.Length
 		}
 		forwarded := AppendRequest(nil, &req, req.Authority, req.Target)
-		wide := Limits{HeadSize: 1 << 20, HeadFields: 128, TargetSize: 2048}
+		wide := msg.Limits{HeadSize: 1 << 20, HeadFields: 128, TargetSize: 2048}
 		if _, err := ParseRequest(forwarded, &again, &wide); err != nil || fieldsOf(&again.Header) != fieldsOf(&req.Header) {
 			t.Fatalf("forwarded as %q: %v", forwarded, err)
 		}

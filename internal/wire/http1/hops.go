@@ -7,11 +7,6 @@ import (
 	"edgego/internal/msg"
 )
 
-// hopByHop are the fields that concern one connection or the message's framing.
-var hopByHop = msg.Fields(msg.Host, msg.Connection, msg.ContentLength, msg.TransferEncoding, msg.KeepAlive,
-	msg.ProxyConnection, msg.TE, msg.Upgrade, msg.Expect, msg.ProxyAuthorization, msg.ProxyAuthenticate,
-	msg.ProxyAuthenticationInfo)
-
 // Framing is how the end of a body is found.
 type Framing uint8
 

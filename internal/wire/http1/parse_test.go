@@ -10,7 +10,7 @@ import (
 	"edgego/internal/msg"
 )
 
-var testLimits = Limits{HeadSize: 1024, HeadFields: 8, TargetSize: 64}
+var testLimits = msg.Limits{HeadSize: 1024, HeadFields: 8, TargetSize: 64}
 
 // wire turns a head written with | for CRLF into bytes.
 func wire(text string) []byte { return []byte(strings.ReplaceAll(text, "|", "\r\n")) }

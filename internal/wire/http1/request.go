@@ -7,24 +7,17 @@ import (
 	"edgego/internal/msg"
 )
 
-// Limits bounds a request head.
-type Limits struct {
-	HeadSize, HeadFields, TargetSize int
-}
-
 var (
 	errRequestLine = malformed("the request line is not METHOD target HTTP/1.1")
 	errHandshake   = malformed("this port speaks plain HTTP, not TLS")
 	errTarget      = malformed("the request target is not a path or an http URL")
 	errHost        = malformed("the request needs exactly one valid Host")
 	errVersion     = msg.Refuse(http.StatusHTTPVersionNotSupported, "only HTTP/1.0 and HTTP/1.1 are spoken here")
-	errConnect     = msg.Refuse(http.StatusNotImplemented, "CONNECT is not supported")
-	errExpectation = msg.Refuse(http.StatusExpectationFailed, "no expectation but 100-continue is supported")
 )
 
 // ParseRequest reads a request head from the start of p into req, and may
 // change letter case in p. After an error req holds what was understood.
-func ParseRequest(p []byte, req *msg.Request, limits *Limits) (Head, error) {
+func ParseRequest(p []byte, req *msg.Request, limits *msg.Limits) (Head, error) {
 	var hops hopFields
 	req.Header.Reset()
 	window := p[:min(len(p), limits.HeadSize)]
@@ -34,7 +27,7 @@ func ParseRequest(p []byte, req *msg.Request, limits *Limits) (Head, error) {
 	}
 	if err != nil {
 		if err == ErrIncomplete && len(p) >= limits.HeadSize { //nolint:errorlint // never wrapped
-			err = msg.Refuse(http.StatusRequestHeaderFieldsTooLarge, "the head exceeds %d bytes (limits.head_size)", limits.HeadSize)
+			err = msg.HeadTooLarge(limits.HeadSize)
 		}
 		return Head{}, err
 	}
@@ -47,7 +40,7 @@ func ParseRequest(p []byte, req *msg.Request, limits *Limits) (Head, error) {
 	case hops.repeated.Has(msg.ContentLength):
 		return head, errLength
 	case req.Method == "CONNECT":
-		return head, errConnect
+		return head, msg.ErrConnect
 	}
 	if err := resolveTarget(req, &hops); err != nil {
 		return head, err
@@ -57,7 +50,7 @@ func ParseRequest(p []byte, req *msg.Request, limits *Limits) (Head, error) {
 	}
 	if hops.seen.Has(msg.Expect) {
 		if hops.repeated.Has(msg.Expect) || !msg.EqualFold(hops.expect, "100-continue") {
-			return head, errExpectation
+			return head, msg.ErrExpectation
 		}
 		req.AwaitsContinue = head.Framing == Chunked || head.Length > 0
 	}
@@ -69,22 +62,22 @@ func ParseRequest(p []byte, req *msg.Request, limits *Limits) (Head, error) {
 }
 
 func parseRequestLine(p []byte, req *msg.Request, maxTarget int) (int, error) {
-	const maxMethod, tlsHandshake = 32, 0x16
+	const tlsHandshake = 0x16
 	i := tokenEnd(p, 0)
 	switch {
-	case i == len(p) && i <= maxMethod:
+	case i == len(p) && i <= msg.MaxMethod:
 		return 0, ErrIncomplete
 	case p[0] == tlsHandshake:
 		return 0, errHandshake
-	case i == 0 || i > maxMethod || p[i] != ' ':
+	case i == 0 || i > msg.MaxMethod || p[i] != ' ':
 		return 0, errRequestLine
 	}
-	req.Method = internMethod(p[:i])
+	req.Method = msg.Method(p[:i])
 	start := i + 1
 	i = textEnd(p, start, '!')
 	switch {
 	case i-start > maxTarget:
-		return 0, msg.Refuse(http.StatusRequestURITooLong, "the target exceeds %d bytes (limits.target_size)", maxTarget)
+		return 0, msg.TargetTooLarge(maxTarget)
 	case i == len(p):
 		return 0, ErrIncomplete
 	case i == start || p[i] != ' ':
@@ -120,15 +113,6 @@ func parseVersion(p []byte, other error) (msg.Version, error) {
 		return msg.HTTP10, nil
 	}
 	return msg.HTTP11, nil
-}
-
-func internMethod(p []byte) string {
-	for _, method := range [...]string{"GET", "POST", "HEAD", "PUT", "DELETE", "OPTIONS", "PATCH"} {
-		if string(p) == method {
-			return method
-		}
-	}
-	return string(p)
 }
 
 // resolveTarget sets the authority, and turns an absolute target into a path.

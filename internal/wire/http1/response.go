@@ -9,12 +9,6 @@ import (
 	"edgego/internal/msg"
 )
 
-// The limits on a response head.
-const (
-	MaxResponseHead   = 128 << 10
-	maxResponseFields = 1024
-)
-
 var (
 	errStatusLine   = errors.New("the status line is not HTTP/1.1 and a status code")
 	errResponseHead = errors.New("the head exceeds 128 KiB")
@@ -24,13 +18,13 @@ var (
 func ParseResponse(p []byte, resp *msg.Response, method string) (Head, error) {
 	var hops hopFields
 	resp.Header.Reset()
-	window := p[:min(len(p), MaxResponseHead)]
+	window := p[:min(len(p), msg.ResponseLimits.HeadSize)]
 	version, i, err := parseStatusLine(window, resp)
 	if err == nil {
-		i, err = parseFields(window, i, &resp.Header, &hops, maxResponseFields, true)
+		i, err = parseFields(window, i, &resp.Header, &hops, msg.ResponseLimits.HeadFields, true)
 	}
 	if err != nil {
-		if err == ErrIncomplete && len(p) >= MaxResponseHead { //nolint:errorlint // never wrapped
+		if err == ErrIncomplete && len(p) >= msg.ResponseLimits.HeadSize { //nolint:errorlint // never wrapped
 			err = errResponseHead
 		}
 		return Head{}, err
