@@ -18,43 +18,54 @@ const (
 	FreeLoopback = loopback + ":0"
 )
 
-// parseListen returns an address in canonical form for net.Listen. A port alone
-// is on defaultHost.
-func parseListen(text, defaultHost string) (string, error) {
-	scheme, addr, hasScheme := strings.Cut(text, "://")
+// parseListener reads a site's address. Whether one without a scheme has TLS is
+// left for resolveListen to say.
+func parseListener(text string) (Listener, error) {
+	address, scheme, err := parseListen(text, "")
+	return Listener{Address: address, TLS: scheme == "https", schemeless: scheme == ""}, err
+}
+
+func parseAdminAddress(text string) (string, error) {
+	address, scheme, err := parseListen(text, loopback)
+	if err == nil && scheme == "https" {
+		return "", fmt.Errorf("write %s without a scheme; the admin API has HTTPS if admin.tls is set", address)
+	}
+	return address, err
+}
+
+// parseListen returns an address in canonical form for net.Listen, and its
+// scheme if it has one. A port alone is on defaultHost.
+func parseListen(text, defaultHost string) (address, scheme string, err error) {
+	scheme, address, hasScheme := strings.Cut(text, "://")
 	switch scheme = strings.ToLower(scheme); {
 	case !hasScheme:
-		addr = text
+		scheme, address = "", text
 		if strings.Trim(text, "0123456789") == "" {
-			addr = defaultHost + ":" + text
+			address = defaultHost + ":" + text
 		}
-	case scheme == "https":
-		return "", fmt.Errorf("%q needs TLS, and this release listens for plain HTTP only", text)
-	case scheme != "http":
-		return "", fmt.Errorf("%q has a scheme other than http://", text)
+	case scheme != "http" && scheme != "https":
+		return "", "", fmt.Errorf("%q has a scheme other than http:// or https://", text)
 	default:
-		if addr = strings.TrimSuffix(addr, "/"); strings.LastIndex(addr, ":") <= strings.LastIndex(addr, "]") && addr != "" {
-			addr += ":80"
+		address = strings.TrimSuffix(address, "/")
+		if strings.LastIndex(address, ":") <= strings.LastIndex(address, "]") && address != "" {
+			address += ":" + defaultPorts[scheme]
 		}
 	}
 
-	host, port, err := net.SplitHostPort(addr)
+	host, port, err := net.SplitHostPort(address)
 	if err != nil {
-		return "", fmt.Errorf("expected an address such as 127.0.0.1:8080, [::1]:8080 or :8080, found %q", text)
+		return "", "", fmt.Errorf("expected an address such as 127.0.0.1:8080, [::1]:8080 or :8080, found %q", text)
 	}
 	if port, err = parsePort(port); err != nil {
-		return "", err
-	}
-	if port == "443" {
-		return "", errors.New("clients expect TLS on port 443, and this release listens for plain HTTP only")
+		return "", "", err
 	}
 	if host == "" || host == "*" {
-		return ":" + port, nil
+		return ":" + port, scheme, nil
 	}
 	if host, err = parseHost(host); err != nil {
-		return "", err
+		return "", "", err
 	}
-	return net.JoinHostPort(host, port), nil
+	return net.JoinHostPort(host, port), scheme, nil
 }
 
 func parsePort(text string) (string, error) {

@@ -1,8 +1,8 @@
 // Package config turns a YAML configuration into a validated Config, or into
 // a list of every mistake in it, each with its file, line and column.
 //
-// The types in this file are the schema. A field's comment is its entry in
-// docs/configuration.md, and its tags drive the decoder:
+// The types in this file and schema_*.go are the schema. A field's comment is
+// its entry in docs/configuration.md, and its tags drive the decoder:
 //
 //	yaml      the key; a field without one is derived, not read
 //	default   the value of an absent key, as a user would write it
@@ -15,7 +15,7 @@
 // path made absolute.
 package config
 
-//go:generate go run ./docgen config.go ../../docs/configuration.md
+//go:generate go run ./docgen . ../../docs/configuration.md
 
 import (
 	"net/netip"
@@ -42,6 +42,10 @@ type Config struct {
 	Cache Cache `yaml:"cache"`
 	// What a client may send, and how slowly.
 	Limits Limits `yaml:"limits"`
+	// Whether TLS addresses serve HTTP/3 too, on the UDP port of the same number.
+	HTTP3 bool `yaml:"http3" default:"true"`
+	// The certificate authority of the sites with `tls: auto`.
+	ACME ACME `yaml:"acme"`
 	// Named groups of origin servers, for routes to refer to.
 	Pools map[string]*Pool `yaml:"pools"`
 	// What to serve, and where. At least one site is needed.
@@ -64,6 +68,9 @@ type Admin struct {
 	// The addresses and networks that may read `/metrics` without the token,
 	// on requests that no proxy forwarded. `[]` admits nobody.
 	OpenTo []netip.Prefix `yaml:"open_to" default:"127.0.0.0/8,::1"`
+	// The certificate with which to serve the API over HTTPS. By default it is
+	// plain HTTP.
+	TLS *AdminTLS `yaml:"tls"`
 }
 
 // AccessLog is the log with one line for each request. Its short forms are
@@ -108,6 +115,8 @@ type Limits struct {
 	// The size of a request's target, which counts towards `head_size` too.
 	// Past it, 414.
 	TargetSize Size `yaml:"target_size" default:"16KiB" min:"1B" max:"1MiB"`
+	// The requests at once on an HTTP/2 or HTTP/3 connection.
+	Streams int `yaml:"streams" default:"256" min:"1" max:"65536"`
 	// The time to send a request's head. Past it, 408.
 	HeadTimeout time.Duration `yaml:"head_timeout" default:"10s" min:"1ms"`
 	// How long a keep-alive connection stays open between requests.
@@ -121,107 +130,5 @@ type Limits struct {
 	DrainTimeout time.Duration `yaml:"drain_timeout" default:"25s" min:"1ms"`
 }
 
-// Pool is a group of origin servers that hold the same content. A route that
-// names a URL instead gets a pool of one, with these defaults.
-type Pool struct {
-	// Name is the pool's key in Config.Pools, which for the pool that a
-	// route's URL implies is that URL in canonical form.
-	Name string
-	// The servers, each as `http://host:port`, `https://host:port` or
-	// `unix:/path`. A path in a URL is put before each request's path. Servers
-	// take turns, and the next is tried when connecting fails.
-	Servers []Origin `yaml:"servers" required:"true"`
-	// The most connections to each server, or 0 for no limit. At the limit a
-	// request waits up to `connect_timeout`, and then gets 503.
-	MaxConns int `yaml:"max_conns" default:"0" min:"0"`
-	// The most idle connections to keep for each server.
-	MaxIdle int `yaml:"max_idle" default:"1024" min:"0"`
-	// How long an idle connection is kept.
-	IdleTimeout time.Duration `yaml:"idle_timeout" default:"60s" min:"1ms"`
-	// The time to connect to a server.
-	ConnectTimeout time.Duration `yaml:"connect_timeout" default:"5s" min:"1ms"`
-	// How long a server may make no progress on a response. Event streams and
-	// tunnels may stay quiet for ever.
-	ResponseTimeout time.Duration `yaml:"response_timeout" default:"60s" min:"1ms"`
-	// How `https://` servers are verified.
-	TLS OriginTLS `yaml:"tls"`
-}
-
-// OriginTLS is the check on the certificates of a pool's `https://` servers.
-// By default they must be valid for the URL's host under the system's roots.
-type OriginTLS struct {
-	// A PEM file of the certificates to trust, in place of the system's.
-	CA string `yaml:"ca" as:"path"`
-	// The name to ask for and verify, in place of the URL's host.
-	ServerName string `yaml:"server_name" as:"server name"`
-	// Accept any certificate. Whoever is on the path can then pose as the
-	// origin.
-	InsecureSkipVerify bool `yaml:"insecure_skip_verify" default:"false"`
-}
-
-// Site is a set of host names and the routes that serve them. Sites may share
-// an address if their hosts differ.
-type Site struct {
-	// The host names, without ports. `*.example.com` stands for the names under
-	// `example.com`. A site without hosts takes the requests that no other
-	// site on its address claims.
-	Hosts []string `yaml:"hosts" as:"host"`
-	// The addresses to listen on: `127.0.0.1:8080`, or for every interface
-	// `:8080`, `8080` or `http://:8080`. Port 0 takes a free port.
-	Listen []string `yaml:"listen" as:"address" required:"true"`
-	// The routes. Their order does not matter: the longest matching path wins.
-	Routes []*Route `yaml:"routes" required:"true"`
-}
-
-// Route is the handling of the requests under one path.
-type Route struct {
-	// A path that ends in `/` matches its subtree, and itself without the
-	// slash; any other matches exactly. Requests are matched by their decoded
-	// path, without dot segments and repeated slashes.
-	Path string `yaml:"path" as:"URL path" default:"/"`
-	// Where requests go: the name of a pool, or the URL of one server.
-	Proxy string `yaml:"proxy" as:"pool or URL" required:"true"`
-	// Pool is what Proxy resolves to. It is always one of Config.Pools.
-	Pool *Pool
-	// The `Host` to send to the origin. By default it is the client's; `origin`
-	// sends the host of the server's own URL.
-	Host string `yaml:"host" as:"authority"`
-	// Remove the route's `path` from the request's path before sending it on.
-	StripPrefix bool `yaml:"strip_prefix" default:"false"`
-	// Whether and how responses are cached. By default they are not.
-	Cache *RouteCache `yaml:"cache"`
-}
-
-// RouteCache is the cache policy of a route. Its short forms are `cache: false`
-// and `cache: true`, which stores what the origin's headers allow and invents
-// no lifetime. Whatever is set here, a response with `Set-Cookie`, `private`
-// or `no-store` is never stored.
-type RouteCache struct {
-	// The lifetime of a response to which the origin gives none. It does not
-	// apply to a request with `Authorization` or `Cookie`.
-	TTL time.Duration `yaml:"ttl"`
-	// How long past its lifetime a response may be served while it is
-	// refreshed or the origin fails, unless the origin sets its own
-	// `stale-while-revalidate` and `stale-if-error`.
-	Stale time.Duration `yaml:"stale"`
-	// Give a response without a lifetime a tenth of the time since its
-	// `Last-Modified`, at most a day. It does not apply to a request with
-	// `Authorization` or `Cookie`.
-	Heuristic bool `yaml:"heuristic" default:"false"`
-}
-
-// Origin is one server that requests are sent to.
-type Origin struct {
-	URL      string // canonical text
-	Network  string // "tcp" or "unix"
-	Address  string // host:port, or the socket's path
-	Host     string // as in a Host field: no default port; "localhost" for a socket
-	TLS      bool
-	BasePath string // escaped and without a final slash; precedes each request's path
-}
-
 // Size is a number of bytes.
 type Size int64
-
-// HostOfOrigin is the Route.Host that stands for the Host of the chosen Origin.
-const HostOfOrigin = "origin"

@@ -16,28 +16,28 @@ func (d *decoder) checkPath(r *Route, paths map[string]Position) {
 }
 
 // checkListeners finds addresses that could not all be bound. Sites share a
-// listener only if they have the same canonical address.
+// listener only if they have the same canonical address and scheme.
 func (d *decoder) checkListeners(c *Config) {
-	type listener struct {
-		addr string
-		at   Position
+	type placed struct {
+		Listener
+		at Position
 	}
-	byPort := make(map[string][]listener)
+	byPort := make(map[string][]placed)
 	for _, s := range c.Sites {
-		for i, addr := range s.Listen {
-			if addr == "" {
+		for i, l := range s.Listen {
+			if l.Address == "" {
 				continue
 			}
-			at := d.at[&s.Listen[i]]
-			_, port := splitBound(addr)
-			others := byPort[port]
-			switch j := slices.IndexFunc(others, func(l listener) bool { return l.addr == addr || overlap(l.addr, addr) }); {
-			case !c.Admin.Off && overlap(addr, c.Admin.Listen):
-				d.failf(at, "listen: %s overlaps the admin API's address, %s", addr, c.Admin.Listen)
+			at, others := d.at[&s.Listen[i]], byPort[l.Port()]
+			switch j := slices.IndexFunc(others, func(o placed) bool { return o.Listener == l || overlap(o.Address, l.Address) }); {
+			case !c.Admin.Off && overlap(l.Address, c.Admin.Listen):
+				d.failf(at, "listen: %s overlaps the admin API's address, %s", l.Address, c.Admin.Listen)
 			case j < 0:
-				byPort[port] = append(others, listener{addr, at})
-			case others[j].addr != addr:
-				d.failf(at, "listen: %s overlaps %s at %s; to share a port, write the same address", addr, others[j].addr, others[j].at)
+				byPort[l.Port()] = append(others, placed{l, at})
+			case others[j].TLS != l.TLS:
+				d.failf(at, "listen: %s overlaps %s at %s; a port has TLS or it does not", l, others[j].Listener, others[j].at)
+			case others[j].Address != l.Address:
+				d.failf(at, "listen: %s overlaps %s at %s; to share a port, write the same address", l.Address, others[j].Address, others[j].at)
 			}
 		}
 	}
@@ -46,23 +46,26 @@ func (d *decoder) checkListeners(c *Config) {
 // checkHosts finds requests that two sites would claim. It also drops what a
 // site repeats, so that each pair of address and host is left once.
 func (d *decoder) checkHosts(sites []*Site) {
-	type claim struct{ addr, host string }
+	type claim struct {
+		listener Listener
+		host     string
+	}
 	claims := make(map[claim]Position)
 	for _, s := range sites {
-		hosts := d.distinct(&s.Hosts)
+		hosts := distinct(d, &s.Hosts)
 		if hosts == nil {
 			hosts = map[string]Position{"": d.at[s]}
 		}
-		d.distinct(&s.Listen)
-		for _, addr := range s.Listen {
+		distinct(d, &s.Listen)
+		for _, l := range s.Listen {
 			for host, at := range hosts {
-				switch first, taken := claims[claim{addr, host}]; {
+				switch first, taken := claims[claim{l, host}]; {
 				case !taken:
-					claims[claim{addr, host}] = at
+					claims[claim{l, host}] = at
 				case host == "":
-					d.failf(at, "the site at %s already takes any host on %s; give one of them hosts", first, addr)
+					d.failf(at, "the site at %s already takes any host on %s; give one of them hosts", first, l.Address)
 				default:
-					d.failf(at, "hosts: %s on %s is already claimed at %s", host, addr, first)
+					d.failf(at, "hosts: %s on %s is already claimed at %s", host, l.Address, first)
 				}
 			}
 		}
@@ -71,14 +74,15 @@ func (d *decoder) checkHosts(sites []*Site) {
 
 // distinct removes repeats and failed items from a list, and returns where each
 // one left was written. It returns nil only for a list that was empty.
-func (d *decoder) distinct(list *[]string) map[string]Position {
+func distinct[T comparable](d *decoder, list *[]T) map[T]Position {
 	if len(*list) == 0 {
 		return nil
 	}
-	at := make(map[string]Position)
-	var kept []string
+	at := make(map[T]Position)
+	var kept []T
+	var failed T
 	for i, item := range *list {
-		if _, seen := at[item]; !seen && item != "" {
+		if _, seen := at[item]; !seen && item != failed {
 			at[item] = d.at[&(*list)[i]]
 			kept = append(kept, item)
 		}

@@ -86,6 +86,8 @@ func (d *decoder) decode(f field, n *yaml.Node) {
 		d.decodeCPUs(f, n)
 	case t.Kind() == reflect.Slice:
 		d.decodeList(f, n)
+	case t == reflect.TypeFor[map[int]string]() && (n.Kind == yaml.MappingNode || isNull(n)):
+		d.decodeByStatus(f, n)
 	case t.Kind() == reflect.Map && (n.Kind == yaml.MappingNode || isNull(n)):
 		d.decodeMap(f, n)
 	case isSection(t) && (n.Kind == yaml.MappingNode || isNull(n) && t.Kind() == reflect.Struct):
@@ -163,6 +165,21 @@ func (d *decoder) decodeMap(f field, n *yaml.Node) {
 	}
 }
 
+// decodeByStatus fills a map whose keys are the statuses of errors.
+func (d *decoder) decodeByStatus(f field, n *yaml.Node) {
+	values := make(map[int]string)
+	for _, e := range d.entries(n, 0) {
+		var value string
+		d.decode(f.with(reflect.ValueOf(&value).Elem()), e.value)
+		status, err := parseInt(e.key)
+		if err != nil || status < 400 || status > 599 || len(e.key) != 3 {
+			d.failf(e.at, "%s: expected a status from 400 to 599, found %q", f.key, e.key)
+		}
+		values[status] = value
+	}
+	f.value.Set(reflect.ValueOf(values))
+}
+
 // decodeStruct fills v, which starts at start, from entries and its defaults.
 // Only at the top level, where entries come from many files, can a key repeat.
 func (d *decoder) decodeStruct(v reflect.Value, start Position, entries []entry) {
@@ -228,6 +245,10 @@ func expected(t reflect.Type) string {
 	switch {
 	case t == reflect.TypeFor[*RouteCache]():
 		return "true, false or a mapping"
+	case t == reflect.TypeFor[*TLS]():
+		return "auto, internal or a mapping such as {cert: cert.pem, key: key.pem}"
+	case t == reflect.TypeFor[*Static]():
+		return "a folder or a mapping"
 	case t.Kind() == reflect.Map, isSection(t):
 		return "a mapping"
 	}

@@ -48,7 +48,6 @@ sites:
 		`e.yaml:14:37: listen: :9180 overlaps the admin API's address, 127.0.0.1:9180`,
 		`e.yaml:15:13: routes: the list is empty`,
 		`e.yaml:16:5: duplicate key "routes"; the first is on line 15`,
-		`e.yaml:17:5: this site needs "listen"`,
 		`e.yaml:17:12: hosts: the environment variable HOST is not set`,
 		`e.yaml:18:34: cache: expected true, false or a mapping such as {ttl: 1m}, found "maybe"`,
 	})

@@ -61,13 +61,14 @@ func checkPromises(t *testing.T, c *Config) {
 		if len(s.Listen) == 0 || len(s.Routes) == 0 {
 			t.Errorf("accepted the site %+v", s)
 		}
-		for _, addr := range s.Listen {
-			if _, _, err := net.SplitHostPort(addr); err != nil {
-				t.Error(err)
+		for _, l := range s.Listen {
+			if _, _, err := net.SplitHostPort(l.Address); err != nil || l.schemeless || l.TLS && s.TLS == nil {
+				t.Errorf("accepted %+v: %v", l, err)
 			}
 		}
 		for _, r := range s.Routes {
-			if !strings.HasPrefix(r.Path, "/") || r.Pool == nil || c.Pools[r.Pool.Name] != r.Pool || len(r.Pool.Servers) == 0 {
+			proxied := r.Pool != nil && c.Pools[r.Pool.Name] == r.Pool && len(r.Pool.Servers) > 0
+			if !strings.HasPrefix(r.Path, "/") || proxied == (r.Static != nil) {
 				t.Errorf("accepted the route %+v", r)
 			}
 		}

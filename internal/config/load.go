@@ -73,20 +73,39 @@ func ForOrigin(url, listen string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	addr, err := parseListen(listen, "")
+	route := defaults[Route](thisMachine)
+	route.Proxy, route.Host, route.Cache = origin.URL, HostOfOrigin, new(RouteCache)
+	c, err := forRoute(route, listen)
+	if err == nil && origin.Network == "tcp" && reaches(origin.Address, c.Sites[0].Listen[0].Address) {
+		return nil, fmt.Errorf("the origin %s is the proxy's own address; choose another with --listen", origin.URL)
+	}
+	return c, err
+}
+
+// ForFolder returns the configuration of a server on listen for the files in dir.
+func ForFolder(dir, listen string) (_ *Config, err error) {
+	route := defaults[Route](thisMachine)
+	if route.Static, err = newDecoder(thisMachine).shortStatic(dir); err != nil {
+		return nil, err
+	}
+	return forRoute(route, listen)
+}
+
+// forRoute returns a configuration of one route. An https:// address gets its
+// certificate from the local CA.
+func forRoute(route *Route, listen string) (*Config, error) {
+	l, err := parseListener(listen)
 	if err != nil {
 		return nil, err
 	}
-	if origin.Network == "tcp" && reaches(origin.Address, addr) {
-		return nil, fmt.Errorf("the origin %s is the proxy's own address; choose another with --listen", origin.URL)
-	}
-	d, c := newDecoder(thisMachine), new(Config)
-	d.fill(reflect.ValueOf(c).Elem())
-	if overlap(c.Admin.Listen, addr) {
+	d, c, site := newDecoder(thisMachine), defaults[Config](thisMachine), defaults[Site](thisMachine)
+	if overlap(c.Admin.Listen, l.Address) {
 		c.Admin.Listen = FreeLoopback
 	}
-	route := &Route{Path: "/", Proxy: origin.URL, Host: HostOfOrigin, Cache: new(RouteCache)}
-	c.Sites = []*Site{{Listen: []string{addr}, Routes: []*Route{route}}}
+	if l.TLS {
+		site.TLS = d.issuedBy(IssuerInternal)
+	}
+	site.Listen, site.Routes, c.Sites = []Listener{l}, []*Route{route}, []*Site{site}
 	d.resolve(c)
 	return d.result(c)
 }

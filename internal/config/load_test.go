@@ -67,9 +67,9 @@ func equal[T any](t *testing.T, got, want T) {
 func TestDefaults(t *testing.T) {
 	dir := inFolder(t, "e.yaml", oneSite)
 	pool := &Pool{
-		Name:    "http://app",
-		Servers: []Origin{{URL: "http://app", Network: "tcp", Address: "app:80", Host: "app"}},
-		MaxIdle: 1024, IdleTimeout: time.Minute, ConnectTimeout: 5 * time.Second, ResponseTimeout: time.Minute,
+		Name:     "http://app",
+		Servers:  []Origin{{URL: "http://app", Network: "tcp", Address: "app:80", Host: "app"}},
+		Protocol: ProtocolAuto, MaxIdle: 1024, IdleTimeout: time.Minute, ConnectTimeout: 5 * time.Second, ResponseTimeout: time.Minute,
 	}
 	equal(t, mustLoad(t, "e.yaml"), &Config{
 		File:    filepath.Join(dir, "e.yaml"),
@@ -80,13 +80,15 @@ func TestDefaults(t *testing.T) {
 		},
 		AccessLog: AccessLog{Format: "json"},
 		Engine:    "auto",
+		HTTP3:     true,
+		ACME:      ACME{Directory: letsEncrypt, Challenges: []string{ChallengeHTTP, ChallengeALPN}},
 		Cache:     Cache{Memory: 256 << 20, MaxObject: 32 << 20},
 		Limits: Limits{
-			HeadSize: 64 << 10, HeadFields: 256, TargetSize: 16 << 10, MinRate: 256,
+			HeadSize: 64 << 10, HeadFields: 256, Streams: 256, TargetSize: 16 << 10, MinRate: 256,
 			HeadTimeout: 10 * time.Second, IdleTimeout: 75 * time.Second, StallTimeout: 30 * time.Second, DrainTimeout: 25 * time.Second,
 		},
 		Pools: map[string]*Pool{"http://app": pool},
-		Sites: []*Site{{Listen: []string{":8080"}, Routes: []*Route{{Path: "/", Proxy: "http://app", Pool: pool}}}},
+		Sites: []*Site{{Listen: []Listener{{Address: ":8080"}}, RedirectHTTP: true, Routes: []*Route{{Path: "/", Proxy: "http://app", Pool: pool, Compress: true}}}},
 	})
 }
 
@@ -101,7 +103,7 @@ access_log: {path: a.log, format: combined}
 engine: epoll
 pin: {cpus: [8, "0-2,1"], numa_node: 0}
 cache: {memory: 1 GB, max_object: 1.5MiB}
-limits: {head_size: 8KiB, head_fields: 50, head_timeout: 1s, idle_timeout: 2 minutes,
+limits: {head_size: 8KiB, head_fields: 50, streams: 9, head_timeout: 1s, idle_timeout: 2 minutes,
   stall_timeout: 1h 30m, drain_timeout: 1d, min_rate: 1KiB/s}
 pools:
   base: &base {servers: http://a, max_conns: 7, max_idle: 0, idle_timeout: 1s}
@@ -115,7 +117,7 @@ sites:
   - hosts: [Bücher.example., "*.Example.com", "::1", bücher.example]
     listen: ["http://:80", "127.0.0.1:${PORT}", 80]
     routes:
-      - {path: /caf%C3%A9/, proxy: api, host: origin, strip_prefix: true, cache: {ttl: 1m, stale: 7d, heuristic: true}}
+      - {path: /caf%C3%A9/, proxy: api, host: origin, strip_prefix: true, compress: false, cache: {ttl: 1m, stale: 7d, heuristic: true}}
       - {path: /a, proxy: "http://c:80", cache: true}
       - {path: /a/, proxy: "HTTP://C/", cache: false}
 `)
@@ -127,23 +129,23 @@ sites:
 	equal(t, c.Pin, Pin{CPUs: []int{0, 1, 2, 8}, NUMANode: new(0)})
 	equal(t, c.Cache, Cache{Memory: 1e9, MaxObject: 3 << 19})
 	equal(t, c.Limits, Limits{
-		HeadSize: 8 << 10, HeadFields: 50, TargetSize: 8 << 10, MinRate: 1024,
+		HeadSize: 8 << 10, HeadFields: 50, Streams: 9, TargetSize: 8 << 10, MinRate: 1024,
 		HeadTimeout: time.Second, IdleTimeout: 2 * time.Minute, StallTimeout: 90 * time.Minute, DrainTimeout: 24 * time.Hour,
 	})
 	equal(t, c.Pools["api"], &Pool{
 		Name:     "api",
 		Servers:  []Origin{{URL: "https://b:8443/v1", Network: "tcp", Address: "b:8443", Host: "b:8443", TLS: true, BasePath: "/v1"}},
-		MaxConns: 7, IdleTimeout: time.Second, ConnectTimeout: 2 * time.Second, ResponseTimeout: 3 * time.Second,
+		Protocol: ProtocolAuto, MaxConns: 7, IdleTimeout: time.Second, ConnectTimeout: 2 * time.Second, ResponseTimeout: 3 * time.Second,
 		TLS: OriginTLS{CA: filepath.Join(dir, "etc", "ca.pem"), ServerName: "api.example", InsecureSkipVerify: true},
 	})
 	equal(t, c.Sites, []*Site{{
 		Hosts:  []string{"xn--bcher-kva.example", "*.example.com", "[::1]"},
-		Listen: []string{":80", "127.0.0.1:8081"},
+		Listen: []Listener{{Address: ":80"}, {Address: "127.0.0.1:8081"}}, RedirectHTTP: true,
 		Routes: []*Route{
 			{Path: "/café/", Proxy: "api", Pool: c.Pools["api"], Host: HostOfOrigin, StripPrefix: true,
 				Cache: &RouteCache{TTL: time.Minute, Stale: 7 * 24 * time.Hour, Heuristic: true}},
-			{Path: "/a", Proxy: "http://c:80", Pool: c.Pools["http://c"], Cache: &RouteCache{}},
-			{Path: "/a/", Proxy: "HTTP://C/", Pool: c.Pools["http://c"]},
+			{Path: "/a", Proxy: "http://c:80", Compress: true, Pool: c.Pools["http://c"], Cache: &RouteCache{}},
+			{Path: "/a/", Proxy: "HTTP://C/", Compress: true, Pool: c.Pools["http://c"]},
 		},
 	}})
 	if routes := c.Sites[0].Routes; routes[1].Pool != routes[2].Pool {
@@ -258,8 +260,8 @@ func TestForOrigin(t *testing.T) {
 	}
 	const url = "https://example.com"
 	equal(t, c.Sites, []*Site{{
-		Listen: []string{"127.0.0.1:9180"},
-		Routes: []*Route{{Path: "/", Proxy: url, Pool: c.Pools[url], Host: HostOfOrigin, Cache: &RouteCache{}}},
+		Listen: []Listener{{Address: "127.0.0.1:9180"}}, RedirectHTTP: true,
+		Routes: []*Route{{Path: "/", Proxy: url, Pool: c.Pools[url], Compress: true, Host: HostOfOrigin, Cache: &RouteCache{}}},
 	}})
 	equal(t, c.Pools[url].Servers[0].Address, "example.com:443")
 	equal(t, c.Admin.Listen, FreeLoopback)

@@ -36,14 +36,7 @@ var thisMachine = machine{
 
 // readFile returns a file's content and identity.
 func (m machine) readFile(path string) (data []byte, info fs.FileInfo, err error) {
-	defer func() {
-		if pe, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pe.Err
-		}
-		if err != nil {
-			err = fmt.Errorf("cannot read %s: %w", path, err)
-		}
-	}()
+	defer func() { err = cannotRead(path, err) }()
 	f, err := m.open(path)
 	if err != nil {
 		return nil, nil, err
@@ -57,6 +50,30 @@ func (m machine) readFile(path string) (data []byte, info fs.FileInfo, err error
 		return nil, nil, fmt.Errorf("it is larger than %s", maxFileSize)
 	}
 	return data, info, err
+}
+
+// checkFolder returns why path is not a folder that can be read.
+func (m machine) checkFolder(path string) error {
+	f, err := m.open(path)
+	if err != nil {
+		return cannotRead(path, err)
+	}
+	defer func() { _ = f.Close() }()
+	info, err := f.Stat()
+	if err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is not a folder", path)
+	}
+	return cannotRead(path, err)
+}
+
+func cannotRead(path string, err error) error {
+	if pe, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pe.Err
+	}
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot read %s: %w", path, err)
 }
 
 // userStateDir is the missing sibling of os.UserConfigDir and os.UserCacheDir.

@@ -12,7 +12,7 @@ import (
 // maxSocketPath is the longest path that fits a Unix socket's address on Linux.
 const maxSocketPath = 107
 
-var defaultPorts = map[string]string{"http": "80", "https": "443"}
+var defaultPorts = map[string]string{"http": "80", "https": "443", "h2c": "80"}
 
 // parseOrigin reads a server's URL. A socket's relative path starts at dir.
 func parseOrigin(text, dir string) (Origin, error) {
@@ -32,7 +32,7 @@ func parseOrigin(text, dir string) (Origin, error) {
 	}
 	scheme = strings.ToLower(scheme)
 	if defaultPorts[scheme] == "" {
-		return Origin{}, fmt.Errorf("expected an http://, https:// or unix: URL, found %q", text)
+		return Origin{}, fmt.Errorf("expected an http://, https://, h2c:// or unix: URL, found %q", text)
 	}
 	if strings.ContainsAny(rest, "?#") {
 		return Origin{}, errors.New("an origin's URL cannot have a query or a fragment")
@@ -57,6 +57,7 @@ func parseOrigin(text, dir string) (Origin, error) {
 		Network:  "tcp",
 		Address:  net.JoinHostPort(host, port),
 		TLS:      scheme == "https",
+		H2C:      scheme == "h2c",
 		BasePath: strings.TrimRight(u.EscapedPath(), "/"),
 	}
 	o.Host = strings.TrimSuffix(o.Address, ":"+defaultPorts[scheme])

@@ -2,10 +2,8 @@ package config
 
 import (
 	"cmp"
-	"crypto/x509"
 	"maps"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 )
@@ -31,12 +29,15 @@ func (d *decoder) resolve(c *Config) {
 	for _, name := range names {
 		d.resolvePool(name, c.Pools[name])
 	}
+	d.resolveAdminTLS(c.Admin.TLS)
+	d.checkCA("ca", &c.ACME.CA)
 	for _, s := range c.Sites {
+		d.resolveSite(s, &c.ACME)
 		paths := make(map[string]Position)
 		for _, r := range s.Routes {
 			if r != nil {
 				d.checkPath(r, paths)
-				d.resolveProxy(r, c.Pools, names)
+				d.resolveRoute(r, c.Pools, names)
 			}
 		}
 	}
@@ -91,37 +92,8 @@ func (d *decoder) resolvePool(name string, p *Pool) {
 	if p.TLS != (OriginTLS{}) && !slices.ContainsFunc(p.Servers, func(o Origin) bool { return o.TLS || o.URL == "" }) {
 		d.failf(d.at[&p.TLS], "tls: no server of this pool is https://, so its traffic would not be encrypted")
 	}
-	if p.TLS.CA == "" {
-		return
+	if p.Protocol == ProtocolHTTP1 && slices.ContainsFunc(p.Servers, func(o Origin) bool { return o.H2C }) {
+		d.failf(d.at[&p.Protocol], "protocol: an h2c:// server speaks HTTP/2; write http:// for HTTP/1.1")
 	}
-	if pem, _, err := d.readFile(p.TLS.CA); err != nil {
-		d.failf(d.at[&p.TLS.CA], "ca: %v", err)
-	} else if !x509.NewCertPool().AppendCertsFromPEM(pem) {
-		d.failf(d.at[&p.TLS.CA], "ca: %s holds no PEM certificate", p.TLS.CA)
-	}
-}
-
-// resolveProxy points r at its pool. The routes that name one URL share a pool,
-// which joins the named ones in pools.
-func (d *decoder) resolveProxy(r *Route, pools map[string]*Pool, names []string) {
-	if r.Pool = pools[r.Proxy]; r.Pool != nil || r.Proxy == "" {
-		return
-	}
-	at := d.at[&r.Proxy]
-	if !isURL(r.Proxy) {
-		d.failf(at, "proxy: %q is neither a pool nor a URL%s", r.Proxy,
-			cmp.Or(suggest(r.Proxy, names), suggestion(withScheme(r.Proxy))))
-		return
-	}
-	origin, err := parseOrigin(r.Proxy, filepath.Dir(at.File))
-	if err != nil {
-		d.failf(at, "proxy: %v", err)
-		return
-	}
-	if pools[origin.URL] == nil {
-		p := &Pool{Name: origin.URL, Servers: []Origin{origin}}
-		d.fill(reflect.ValueOf(p).Elem())
-		pools[p.Name] = p
-	}
-	r.Pool = pools[origin.URL]
+	d.checkCA("ca", &p.TLS.CA)
 }

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"net/url"
-	"path"
 	"reflect"
 	"slices"
 	"strconv"
@@ -73,6 +71,17 @@ func (d *decoder) parseValue(f field, text string) (any, error) {
 		return parseNetwork(text)
 	case Origin:
 		return parseOrigin(text, d.dir())
+	case Listener:
+		return parseListener(text)
+	case *TLS:
+		return d.shortTLS(text)
+	case *AdminTLS:
+		return shortAdminTLS(text)
+	case *Static:
+		return d.shortStatic(text)
+	case Preload:
+		link, err := parseLink(text)
+		return Preload{URL: link}, err
 	case Admin:
 		return d.shortAdmin(text)
 	case AccessLog:
@@ -96,16 +105,30 @@ func (d *decoder) parseString(tag reflect.StructTag, text string) (string, error
 		return absolute(d.dir(), text)
 	case "log path":
 		return d.parseLogPath(text)
-	case "address":
-		return parseListen(text, "")
 	case "admin address":
-		return parseListen(text, loopback)
+		return parseAdminAddress(text)
 	case "host":
 		return parseSiteHost(text)
 	case "server name":
 		return parseHost(text)
 	case "URL path":
 		return parseRoutePath(text)
+	case "file's URL path":
+		return parseFilePath(text)
+	case "file name":
+		return parseFileName(text)
+	case "link":
+		return parseLink(text)
+	case "media type":
+		return parseMediaType(text)
+	case "directory":
+		return parseDirectory(text)
+	case "email":
+		return parseEmail(text)
+	case "field value":
+		if !httpguts.ValidHeaderFieldValue(text) {
+			return "", fmt.Errorf("%q has a line break or another control character in it", text)
+		}
 	case "authority":
 		if !httpguts.ValidHostHeader(text) {
 			return "", fmt.Errorf("%q cannot be a Host; write a name such as example.com, or %s", text, HostOfOrigin)
@@ -118,18 +141,25 @@ func (d *decoder) parseString(tag reflect.StructTag, text string) (string, error
 	return text, nil
 }
 
+// defaults returns the section that an empty mapping stands for.
+func defaults[T any](m machine) *T {
+	section := new(T)
+	newDecoder(m).fill(reflect.ValueOf(section).Elem())
+	return section
+}
+
 func (d *decoder) shortAdmin(text string) (a Admin, err error) {
-	newDecoder(d.machine).fill(reflect.ValueOf(&a).Elem())
+	a = *defaults[Admin](d.machine)
 	if on, notBool := parseBool(text); notBool == nil {
 		a.Off = !on
 		return a, nil
 	}
-	a.Listen, err = parseListen(text, loopback)
+	a.Listen, err = parseAdminAddress(text)
 	return a, err
 }
 
 func (d *decoder) shortAccessLog(text string) (l AccessLog, err error) {
-	newDecoder(d.machine).fill(reflect.ValueOf(&l).Elem())
+	l = *defaults[AccessLog](d.machine)
 	if on, notBool := parseBool(text); notBool == nil {
 		l.Off = !on
 		return l, nil
@@ -179,32 +209,4 @@ func parseInt(text string) (int, error) {
 		return 0, fmt.Errorf("expected a whole number, found %q", text)
 	}
 	return int(n), nil
-}
-
-// parseRoutePath returns a route's path in the form that requests are matched
-// in. A path that no request could match is an error.
-func parseRoutePath(text string) (string, error) {
-	switch {
-	case !strings.HasPrefix(text, "/"):
-		return "", fmt.Errorf("%q must start with /", text)
-	case strings.ContainsAny(text, "?#"):
-		return "", fmt.Errorf("%q has a query or fragment; routes match the path alone", text)
-	case strings.Contains(text, "*"):
-		return "", fmt.Errorf("%q has a wildcard; a path that ends in / matches everything under it", text)
-	}
-	decoded, err := url.PathUnescape(text)
-	if err != nil {
-		return "", fmt.Errorf("%q has a bad escape; write %%25 for a percent sign", text)
-	}
-	if strings.Count(decoded, "/") != strings.Count(text, "/") || strings.ContainsFunc(decoded, unicode.IsControl) {
-		return "", fmt.Errorf("%q has an encoded slash or a control character", text)
-	}
-	clean := path.Clean(decoded)
-	if clean != "/" && strings.HasSuffix(decoded, "/") {
-		clean += "/"
-	}
-	if clean != decoded {
-		return "", fmt.Errorf("%q has dot segments or repeated slashes; did you mean %q?", text, clean)
-	}
-	return decoded, nil
 }

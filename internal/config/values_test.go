@@ -45,10 +45,10 @@ func TestCPUs(t *testing.T) {
 }
 
 func TestListenAddresses(t *testing.T) {
-	checkParser(t, func(s string) (string, error) { return parseListen(s, "") }, map[string]string{
-		"8080": ":8080", ":0": ":0", "*:80": ":80", "http://:80/": ":80", "http://[::1]": "[::1]:80",
-		"LocalHost:080": "localhost:80", "[0:0::1]:1": "[::1]:1",
-		"https://:8443": "!needs TLS", ":443": "!port 443", "tcp://:1": "!scheme", "65536": "!0 to 65535",
+	checkParser(t, parseListener, map[string]string{
+		"8080": "http://:8080", ":0": "http://:0", "*:80": "http://:80", "http://:80/": "http://:80", "http://[::1]": "http://[::1]:80",
+		"LocalHost:080": "http://localhost:80", "[0:0::1]:1": "http://[::1]:1", "HTTPS://a": "https://a:443", "https://:8443": "https://:8443",
+		"tcp://:1": "!scheme", "65536": "!0 to 65535",
 		"127.0.0.1": "!expected an address", "http://": "!expected an address", "127.0.0.256:80": "!not a host",
 	})
 }
@@ -63,10 +63,11 @@ func TestSiteHosts(t *testing.T) {
 
 func TestOrigins(t *testing.T) {
 	checkParser(t, func(s string) (Origin, error) { return parseOrigin(s, ".") }, map[string]string{
-		"http://a:80/":       "{http://a tcp a:80 a false }",
-		"http://a:8080":      "{http://a:8080 tcp a:8080 a:8080 false }",
-		"https://[::1]/x y/": "{https://[::1]/x%20y tcp [::1]:443 [::1] true /x%20y}",
-		"https://a:80/%2F":   "{https://a:80/%2F tcp a:80 a:80 true /%2F}",
+		"http://a:80/":       "{http://a tcp a:80 a false false }",
+		"http://a:8080":      "{http://a:8080 tcp a:8080 a:8080 false false }",
+		"https://[::1]/x y/": "{https://[::1]/x%20y tcp [::1]:443 [::1] true false /x%20y}",
+		"H2C://a:50051":      "{h2c://a:50051 tcp a:50051 a:50051 false true }",
+		"https://a:80/%2F":   "{https://a:80/%2F tcp a:80 a:80 true false /%2F}",
 
 		"localhost:3000": `!did you mean "http://localhost:3000"?`, ":3000": `!did you mean "http://127.0.0.1:3000"?`,
 		"http://u:p@a": "!password", "http://a?x": "!query", "ftp://a": "!expected an http", "http://": "!no host",

@@ -140,20 +140,21 @@ func (s *Server) commit(g *generation) {
 	g.pipeline.Claim()
 }
 
-func (g *generation) settings(address string) *front.Settings {
+func (g *generation) settings(address config.Listener) *front.Settings {
 	limits := g.config.Limits
 	return &front.Settings{
 		Handler: g.pipeline.Handlers[address],
 		Limits: msg.Limits{
 			HeadSize: int(limits.HeadSize), HeadFields: limits.HeadFields, TargetSize: int(limits.TargetSize),
 		},
+		Streams:     limits.Streams,
 		HeadTimeout: limits.HeadTimeout,
 		IdleTimeout: limits.IdleTimeout,
 		Patience:    netio.Patience{Stall: limits.StallTimeout, MinRate: int64(limits.MinRate)},
 	}
 }
 
-func (g *generation) listener(address string) *listener {
+func (g *generation) listener(address config.Listener) *listener {
 	if i := slices.IndexFunc(g.listeners, func(l *listener) bool { return l.address == address }); i >= 0 {
 		return g.listeners[i]
 	}

@@ -3,6 +3,7 @@ package server
 import (
 	"sync/atomic"
 
+	"edgego/internal/config"
 	"edgego/internal/front"
 	"edgego/internal/front/h1"
 	"edgego/internal/netio"
@@ -10,14 +11,14 @@ import (
 
 // listener is a bound address. It lasts as long as some configuration names it.
 type listener struct {
-	address  string // as configured
+	address  config.Listener // as configured
 	socket   netio.Listener
 	front    *h1.Server
 	settings atomic.Pointer[front.Settings] // nil until it is served
 }
 
-func bind(engine *netio.Engine, address string) (*listener, error) {
-	socket, err := engine.Listen(address)
+func bind(engine *netio.Engine, address config.Listener) (*listener, error) {
+	socket, err := engine.Listen(address.Address)
 	if err != nil {
 		return nil, err
 	}

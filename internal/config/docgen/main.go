@@ -1,11 +1,12 @@
 // Docgen writes the configuration reference from the types of package config:
 // their comments are its text, and their tags its keys, defaults and bounds.
 //
-// Usage: docgen config.go configuration.md
+// Usage: docgen DIR configuration.md
 package main
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"fmt"
 	"go/ast"
@@ -15,6 +16,7 @@ import (
 	"go/types"
 	"log"
 	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 )
@@ -27,7 +29,7 @@ var preamble string
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) != 3 {
-		log.Fatal("usage: docgen config.go configuration.md")
+		log.Fatal("usage: docgen DIR configuration.md")
 	}
 	page, err := generate(os.Args[1])
 	if err == nil {
@@ -49,13 +51,26 @@ type generator struct {
 	out      bytes.Buffer
 }
 
-func generate(source string) ([]byte, error) {
-	fset := token.NewFileSet()
-	file, err := parser.ParseFile(fset, source, nil, parser.ParseComments)
+// parseSchema reads the files of the package in dir that hold the schema.
+func parseSchema(dir string) (*doc.Package, error) {
+	paths, err := filepath.Glob(filepath.Join(dir, "schema_*.go"))
 	if err != nil {
 		return nil, err
 	}
-	pkg, err := doc.NewFromFiles(fset, []*ast.File{file}, "config")
+	fset := token.NewFileSet()
+	var files []*ast.File
+	for _, path := range append(paths, filepath.Join(dir, "config.go")) {
+		file, err := parser.ParseFile(fset, path, nil, parser.ParseComments)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	return doc.NewFromFiles(fset, files, "config")
+}
+
+func generate(dir string) ([]byte, error) {
+	pkg, err := parseSchema(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -118,19 +133,17 @@ func (g *generator) sectionOf(f *ast.Field, prefix string) (s section, path stri
 // nouns names the values of a Go type, or of an "as" tag, for users.
 var nouns = map[string]string{
 	"bool": "boolean", "int": "number", "Size": "size", "time.Duration": "duration",
-	"netip.Prefix": "network", "Origin": "URL",
+	"netip.Prefix": "network", "Origin": "URL", "Listener": "address", "link": "URL", "directory": "URL",
+	"file's URL path": "URL path", "field value": "text", "string": "text",
 	"admin address": "address", "log path": "path", "server name": "host", "authority": "host",
 }
 
 // value describes what f accepts.
 func (g *generator) value(f *ast.Field, prefix string) string {
 	tag := tagOf(f)
+	text := cmp.Or(tag.Get("as"), elementName(f.Type))
 	if enum := tag.Get("enum"); enum != "" {
-		return code(enum)
-	}
-	text := tag.Get("as")
-	if text == "" {
-		text = elementName(f.Type)
+		text = code(enum)
 	}
 	if noun, ok := nouns[text]; ok {
 		text = noun
@@ -139,11 +152,11 @@ func (g *generator) value(f *ast.Field, prefix string) string {
 		anchor := strings.NewReplacer(".", "", "[]", "").Replace(strings.ToLower(path))
 		text = fmt.Sprintf("[mapping](#%s)", anchor)
 	}
-	switch f.Type.(type) {
+	switch t := f.Type.(type) {
 	case *ast.ArrayType:
 		text += " list"
 	case *ast.MapType:
-		text += " by name"
+		text += map[string]string{"string": " by name", "int": " by status"}[elementName(t.Key)]
 	}
 	switch least, most := tag.Get("min"), tag.Get("max"); {
 	case most != "":

@@ -7,7 +7,7 @@ import (
 )
 
 func TestReferenceIsCurrent(t *testing.T) {
-	want, err := generate("../config.go")
+	want, err := generate("..")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,115 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"path"
+	"path/filepath"
+	"strings"
+	"unicode"
+)
+
+// resolveRoute checks r as a whole. names lists the pools that have one.
+func (d *decoder) resolveRoute(r *Route, pools map[string]*Pool, names []string) {
+	switch proxied, static := d.given(&r.Proxy) || r.Proxy != "", d.given(&r.Static) || r.Static != nil; {
+	case proxied && static:
+		d.failf(d.at[&r.Static], "a route has proxy or static, not both")
+	case proxied:
+		d.resolveProxy(r, pools, names)
+	case r.Static != nil:
+		d.resolveStatic(r)
+	case !static:
+		d.failf(d.at[r], `this route needs "proxy" or "static"`)
+	}
+	d.resolvePreloads(r)
+}
+
+// resolveProxy points r at its pool. The routes that name one URL share a pool,
+// which joins the named ones in pools.
+func (d *decoder) resolveProxy(r *Route, pools map[string]*Pool, names []string) {
+	if r.Pool = pools[r.Proxy]; r.Pool != nil || r.Proxy == "" {
+		return
+	}
+	at := d.at[&r.Proxy]
+	if !isURL(r.Proxy) {
+		d.failf(at, "proxy: %q is neither a pool nor a URL%s", r.Proxy,
+			cmp.Or(suggest(r.Proxy, names), suggestion(withScheme(r.Proxy))))
+		return
+	}
+	origin, err := parseOrigin(r.Proxy, filepath.Dir(at.File))
+	if err != nil {
+		d.failf(at, "proxy: %v", err)
+		return
+	}
+	if pools[origin.URL] == nil {
+		p := defaults[Pool](d.machine)
+		p.Name, p.Servers = origin.URL, []Origin{origin}
+		pools[p.Name] = p
+	}
+	r.Pool = pools[origin.URL]
+}
+
+func (d *decoder) shortStatic(text string) (s *Static, err error) {
+	s = defaults[Static](d.machine)
+	s.Root, err = absolute(d.dir(), text)
+	return s, err
+}
+
+func (d *decoder) resolveStatic(r *Route) {
+	if r.Host != "" {
+		d.failf(d.at[&r.Host], "host: a static route has no origin to send a Host to")
+	}
+	if r.Cache != nil {
+		d.failf(d.at[&r.Cache], "cache: static files are kept in memory anyway; for the caches of clients, set static.cache_control")
+	}
+	if r.Static.Root == "" {
+		return
+	}
+	if err := d.checkFolder(r.Static.Root); err != nil {
+		d.failf(cmp.Or(d.at[&r.Static.Root], d.at[&r.Static]), "static: %v", err)
+	}
+}
+
+// parseRoutePath returns a route's path in the form that requests are matched
+// in. A path that no request could match is an error.
+func parseRoutePath(text string) (string, error) {
+	switch {
+	case !strings.HasPrefix(text, "/"):
+		return "", fmt.Errorf("%q must start with /", text)
+	case strings.ContainsAny(text, "?#"):
+		return "", fmt.Errorf("%q has a query or fragment; routes match the path alone", text)
+	case strings.Contains(text, "*"):
+		return "", fmt.Errorf("%q has a wildcard; a path that ends in / matches everything under it", text)
+	}
+	decoded, err := url.PathUnescape(text)
+	if err != nil {
+		return "", fmt.Errorf("%q has a bad escape; write %%25 for a percent sign", text)
+	}
+	if strings.Count(decoded, "/") != strings.Count(text, "/") || strings.ContainsFunc(decoded, unicode.IsControl) {
+		return "", fmt.Errorf("%q has an encoded slash or a control character", text)
+	}
+	clean := path.Clean(decoded)
+	if clean != "/" && strings.HasSuffix(decoded, "/") {
+		clean += "/"
+	}
+	if clean != decoded {
+		return "", fmt.Errorf("%q has dot segments or repeated slashes; did you mean %q?", text, clean)
+	}
+	return decoded, nil
+}
+
+// parseFilePath returns the decoded path of a file under a static root.
+func parseFilePath(text string) (string, error) {
+	if strings.HasSuffix(text, "/") {
+		return "", fmt.Errorf("%q is a folder; name a file, such as /index.html", text)
+	}
+	return parseRoutePath("/" + strings.TrimPrefix(text, "/"))
+}
+
+func parseFileName(text string) (string, error) {
+	if text == "." || text == ".." || strings.ContainsAny(text, `/\`) || strings.ContainsFunc(text, unicode.IsControl) {
+		return "", fmt.Errorf("expected a file's name alone, such as index.html, found %q", text)
+	}
+	return text, nil
+}

@@ -1,0 +1,89 @@
+package config
+
+import "time"
+
+// Route is the handling of the requests under one path. It has either `proxy` or
+// `static`.
+type Route struct {
+	// A path that ends in `/` matches its subtree, and itself without the
+	// slash; any other matches exactly. Requests are matched by their decoded
+	// path, without dot segments and repeated slashes.
+	Path string `yaml:"path" as:"URL path" default:"/"`
+	// Where requests go: the name of a pool, or the URL of one server.
+	Proxy string `yaml:"proxy" as:"pool or URL"`
+	// Pool is what Proxy resolves to. It is one of Config.Pools, or nil on a
+	// static route.
+	Pool *Pool
+	// The folder whose files answer the requests.
+	Static *Static `yaml:"static"`
+	// The `Host` to send to the origin. By default it is the client's; `origin`
+	// sends the host of the server's own URL.
+	Host string `yaml:"host" as:"authority"`
+	// Remove the route's `path` from the request's path before sending it on
+	// or looking for its file.
+	StripPrefix bool `yaml:"strip_prefix" default:"false"`
+	// Whether and how responses are cached. By default they are not.
+	Cache *RouteCache `yaml:"cache"`
+	// Compress text with zstd, brotli or gzip for the clients that accept it.
+	Compress bool `yaml:"compress" default:"true"`
+	// What the route's pages need, for browsers to fetch early. It is announced
+	// in a 103 Early Hints response.
+	Preload []Preload `yaml:"preload"`
+	// Also push the paths in `preload` to the HTTP/2 clients that allow it.
+	Push bool `yaml:"push" default:"false"`
+}
+
+// Static is a folder of files to serve. Its short form is `static: DIR`.
+type Static struct {
+	// The folder.
+	Root string `yaml:"root" as:"path" required:"true"`
+	// The files that stand for a folder, tried in order. `[]` tries none.
+	Index []string `yaml:"index" as:"file name" default:"index.html"`
+	// Paths under the root, tried in order when no file matches: `/index.html`
+	// for a single-page app.
+	Fallback []string `yaml:"fallback" as:"file's URL path"`
+	// Paths under the root of the pages for errors, as in `{404: /404.html}`.
+	Errors map[int]string `yaml:"errors" as:"file's URL path"`
+	// Serve a file's `.zst`, `.br` or `.gz` sibling to the clients that accept it.
+	Precompressed bool `yaml:"precompressed" default:"true"`
+	// The `Cache-Control` field of the files. By default they have none.
+	CacheControl string `yaml:"cache_control" as:"field value"`
+}
+
+// Preload is something that a page needs. Its short form is its `url`.
+type Preload struct {
+	// A path on this site, or an `http://` or `https://` URL.
+	URL string `yaml:"url" as:"link" required:"true"`
+	// What it is used as. By default that follows from its extension.
+	As string `yaml:"as" enum:"style,script,font,image,fetch,track,audio,video"`
+	// Its media type, so that browsers which cannot use it do not fetch it.
+	Type string `yaml:"type" as:"media type"`
+	// Fetch it with CORS, as the page must then do too. By default that holds
+	// for `font` and `fetch`.
+	CrossOrigin bool `yaml:"crossorigin"`
+}
+
+// RouteCache is the cache policy of a route. Its short forms are `cache: false`
+// and `cache: true`, which stores what the origin's headers allow and invents
+// no lifetime. Whatever is set here, a response with `Set-Cookie`, `private`
+// or `no-store` is never stored.
+type RouteCache struct {
+	// The lifetime of a response to which the origin gives none. It does not
+	// apply to a request with `Authorization` or `Cookie`.
+	TTL time.Duration `yaml:"ttl"`
+	// How long past its lifetime a response may be served while it is
+	// refreshed or the origin fails, unless the origin sets its own
+	// `stale-while-revalidate` and `stale-if-error`.
+	Stale time.Duration `yaml:"stale"`
+	// Give a response without a lifetime a tenth of the time since its
+	// `Last-Modified`, at most a day. It does not apply to a request with
+	// `Authorization` or `Cookie`.
+	Heuristic bool `yaml:"heuristic" default:"false"`
+	// The responses are the same for every client that edgego itself admits, as
+	// by a client certificate. Otherwise such a request counts as carrying
+	// `Authorization`.
+	Shared bool `yaml:"shared" default:"false"`
+}
+
+// HostOfOrigin is the Route.Host that stands for the Host of the chosen Origin.
+const HostOfOrigin = "origin"

@@ -1,0 +1,142 @@
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/mail"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+const letsEncrypt = "https://acme-v02.api.letsencrypt.org/directory"
+
+var directories = map[string]string{
+	"letsencrypt":         letsEncrypt,
+	"letsencrypt-staging": "https://acme-staging-v02.api.letsencrypt.org/directory",
+}
+
+func (d *decoder) issuedBy(issuer string) *TLS {
+	t := defaults[TLS](d.machine)
+	t.Issuer = issuer
+	return t
+}
+
+func (d *decoder) shortTLS(text string) (*TLS, error) {
+	if word := strings.ToLower(text); word == IssuerACME || word == IssuerInternal {
+		return d.issuedBy(word), nil
+	}
+	if on, err := parseBool(text); err == nil && !on {
+		return &TLS{off: true}, nil
+	}
+	return nil, fmt.Errorf("expected auto, internal, off or a mapping such as {cert: cert.pem, key: key.pem}, found %q", text)
+}
+
+func shortAdminTLS(text string) (*AdminTLS, error) {
+	if strings.EqualFold(text, IssuerInternal) {
+		return new(AdminTLS), nil
+	}
+	if on, err := parseBool(text); err == nil && !on {
+		return nil, nil
+	}
+	return nil, fmt.Errorf("expected internal, off or a mapping such as {cert: cert.pem, key: key.pem}, found %q", text)
+}
+
+func (d *decoder) resolveAdminTLS(t *AdminTLS) {
+	if t != nil {
+		d.resolvePair(&t.Cert, &t.Key)
+	}
+}
+
+func (d *decoder) resolveTLS(s *Site, acme *ACME) {
+	t := s.TLS
+	switch issued, files := t.Issuer != "" || d.given(&t.Issuer), d.given(&t.Cert); {
+	case issued && (files || d.given(&t.Key)):
+		d.failf(d.at[&t.Issuer], "issuer: a certificate comes from an issuer or from cert and key, not both")
+	case files:
+		d.resolvePair(&t.Cert, &t.Key)
+	case !issued:
+		d.failf(d.at[t], `tls needs "cert", or "issuer" with auto or internal`)
+	case t.Issuer == IssuerACME:
+		d.checkIssuable(s, acme)
+	}
+	if d.given(&t.ClientAuth) && !d.given(&t.ClientCA) {
+		d.failf(d.at[&t.ClientAuth], "client_auth: set client_ca too, to say whose certificates are accepted")
+	}
+	d.checkCA("client_ca", &t.ClientCA)
+}
+
+// checkIssuable finds the hosts of s that the CA would refuse.
+func (d *decoder) checkIssuable(s *Site, acme *ACME) {
+	if len(s.Hosts) == 0 {
+		d.failf(d.at[&s.TLS], "tls: auto needs the site's hosts, to ask for their certificates")
+	}
+	for i, host := range s.Hosts {
+		switch at := d.at[&s.Hosts[i]]; {
+		case strings.HasPrefix(host, "*"):
+			d.failf(at, "hosts: tls: auto cannot get a certificate for %s, as a wildcard takes a DNS challenge; list the names, or set tls: {cert, key}", host)
+		case host != "" && isPrivateName(host) && strings.HasSuffix(acme.Directory, ".letsencrypt.org/directory"):
+			d.failf(at, "hosts: a public CA issues no certificate for %s; set tls: internal, or listen for plain HTTP", host)
+		}
+	}
+}
+
+// isPrivateName reports whether host is an address, or a name that means
+// something else on every network.
+func isPrivateName(host string) bool {
+	dot := strings.LastIndexByte(host, '.')
+	return dot < 0 || !hostName.MatchString(host) ||
+		slices.Contains([]string{"localhost", "local", "internal", "arpa", "lan", "test", "invalid"}, host[dot+1:])
+}
+
+// resolvePair checks that two files hold a certificate and its key.
+func (d *decoder) resolvePair(cert, key *string) {
+	if *cert == "" || *key == "" && d.given(key) {
+		return
+	}
+	*key = cmp.Or(*key, *cert)
+	certPEM, _, err := d.readFile(*cert)
+	if err != nil {
+		d.failf(d.at[cert], "cert: %v", err)
+		return
+	}
+	keyPEM, _, err := d.readFile(*key)
+	if err != nil {
+		d.failf(d.at[key], "key: %v", err)
+	} else if _, err := tls.X509KeyPair(certPEM, keyPEM); err != nil {
+		d.failf(d.at[cert], "cert: %v", err)
+	}
+}
+
+// checkCA checks that the file at *path, if there is one, holds certificates.
+func (d *decoder) checkCA(key string, path *string) {
+	if *path == "" {
+		return
+	}
+	if pem, _, err := d.readFile(*path); err != nil {
+		d.failf(d.at[path], "%s: %v", key, err)
+	} else if !x509.NewCertPool().AppendCertsFromPEM(pem) {
+		d.failf(d.at[path], "%s: %s holds no PEM certificate", key, *path)
+	}
+}
+
+func parseDirectory(text string) (string, error) {
+	if known, ok := directories[strings.ToLower(text)]; ok {
+		return known, nil
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "https" || u.Hostname() == "" {
+		return "", fmt.Errorf("expected an https:// URL, letsencrypt or letsencrypt-staging, found %q", text)
+	}
+	return u.String(), nil
+}
+
+func parseEmail(text string) (string, error) {
+	address, err := mail.ParseAddress(strings.TrimPrefix(text, "mailto:"))
+	if err != nil {
+		return "", fmt.Errorf("%q is not an email address", text)
+	}
+	return address.Address, nil
+}

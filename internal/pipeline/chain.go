@@ -1,0 +1,43 @@
+package pipeline
+
+import (
+	"fmt"
+	"strings"
+
+	"edgego/internal/config"
+	"edgego/internal/freshness"
+	"edgego/internal/msg"
+	"edgego/internal/origin/proxy"
+)
+
+// buildChain returns the stages of a route, built from the last to the first.
+func (p *Pipeline) buildChain(r *config.Route) (chain msg.Handler, err error) {
+	if r.Pool == nil {
+		return nil, fmt.Errorf("the route %s has no origin", r.Path)
+	}
+	if p.pools[r.Pool] == nil {
+		if p.pools[r.Pool], err = p.shared.Upstreams.Pool(r.Pool); err != nil {
+			return nil, err
+		}
+	}
+	chain = proxy.New(r, p.pools[r.Pool])
+	if c := r.Cache; c != nil {
+		options := freshness.Options{TTL: c.TTL, Stale: c.Stale, Heuristic: c.Heuristic}
+		chain = p.shared.Cache.Stage(source(r), options, chain)
+	}
+	return chain, nil
+}
+
+// source names what decides the objects that a route stores, so that a reload
+// keeps them exactly if it leaves this alone.
+func source(r *config.Route) string {
+	var servers []string
+	for _, origin := range r.Pool.Servers {
+		servers = append(servers, origin.URL)
+	}
+	stripped := ""
+	if r.StripPrefix {
+		stripped = strings.TrimSuffix(r.Path, "/")
+	}
+	return fmt.Sprintf("%q %q %q %q %v", servers, r.Pool.TLS.ServerName, r.Host, stripped, *r.Cache)
+}
