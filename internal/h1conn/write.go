@@ -13,8 +13,6 @@ import (
 const (
 	// spliceFrom is the length from which splicing beats copying.
 	spliceFrom = 32 << 10
-	// fileFrom is the length from which lending a file's pages beats copying them.
-	fileFrom = 32 << 10
 	// directCopy is the largest body that is copied to the queue in one piece.
 	directCopy = 16 << 10
 	// queueUpTo is the largest body that counts as sent once it is queued.
@@ -68,7 +66,7 @@ func (c *Conn) WriteMessage(head []byte, body *msg.Body, chunked bool) (int64, e
 		return c.WriteStream(body.Stream, body.Length, chunked)
 	case !c.isPlain() || owner == nil && body.Length > directCopy:
 		err = cmp.Or(c.Write(head), c.Write(body.Bytes), c.Flush())
-	case body.File != nil && body.Length >= fileFrom && c.Raw.ZeroCopy():
+	case (body.Lendable || body.File != nil) && body.Length >= msg.ZeroCopyFrom && c.Raw.ZeroCopy():
 		body.Owner = nil
 		r := netio.FileRange{File: body.File, Offset: body.Offset, Length: body.Length, Mapped: body.Bytes}
 		err = cmp.Or(c.Write(head), writeError(c.Raw.WriteFile(r, owner)), c.Flush())

@@ -33,6 +33,9 @@ var Dates = &clock.Text{Layout: http.TimeFormat, Zone: time.UTC}
 // UnknownLength is the Length of a body that ends when its Stream does.
 const UnknownLength = -1
 
+// ZeroCopyFrom is the length from which lending pages to the kernel beats copying them.
+const ZeroCopyFrom = 32 << 10
+
 // Body says what a message's content is, so that the sender can pick the
 // cheapest way to move it. The zero Body is empty.
 type Body struct {
@@ -41,6 +44,9 @@ type Body struct {
 
 	// Bytes is the content, if it is in memory.
 	Bytes []byte
+	// Lendable says that the pages of Bytes are never written again, even once
+	// the Owner is released, so that the kernel may send them without a copy.
+	Lendable bool
 	// File has the content at Offset. With Bytes set too, either may be sent.
 	File   *os.File
 	Offset int64

@@ -30,6 +30,16 @@ func TestParkedConnectionsHoldNoGoroutine(t *testing.T) {
 	}
 }
 
+func TestMappedBytesAreCopiedWhereLendingIsRefused(t *testing.T) {
+	e, content := openEngine(t, "epoll", 1), randomBytes(1, 12<<20)
+	e.driver.(*loopGroup).pipes.noLending.Store(true)
+	address, done := serve(t, e, func(c Conn, _ *Task) error {
+		return c.WriteFile(FileRange{Length: int64(len(content)), Mapped: content}, nil)
+	})
+	expectAll(t, greet(t, address), content)
+	check(t, receiveFrom(t, done))
+}
+
 // A listener with a full backlog leaves a connect unanswered.
 func TestDialEndsAtItsDeadlineOrCancellation(t *testing.T) {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)

@@ -136,7 +136,7 @@ func TestQueueKeepsOrderAndCloseDeliversIt(t *testing.T) {
 					writes.Add(1)
 					r := FileRange{File: file, Offset: int64(at), Length: int64(len(piece))}
 					if i%2 == 0 {
-						r.Mapped = piece
+						r = FileRange{Length: r.Length, Mapped: piece}
 					}
 					err = c.WriteFile(r, owner)
 				}

@@ -82,7 +82,8 @@ type Conn interface {
 type FileRange struct {
 	File           *os.File
 	Offset, Length int64
-	// Mapped is the same pages in memory, if they are mapped. They are cheaper to send from there.
+	// Mapped is the same pages in memory, if they are mapped. They are cheaper
+	// to send from there. It may stand without a File, if its pages are never written again.
 	Mapped []byte
 }
 

@@ -221,6 +221,8 @@ func (c *sock) sendFile(s *segment) (int, unix.Errno) {
 				c.refusals--
 			}
 			return n, errno
+		} else if s.file == nil {
+			return sysSend(c.fd, offer, 0)
 		}
 	}
 	return sysSendfile(c.fd, int(s.file.Fd()), s.offset, s.length)

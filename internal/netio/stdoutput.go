@@ -64,6 +64,9 @@ func (c *stdConn) Send(head, body []byte, owner Releaser) error {
 }
 
 func (c *stdConn) WriteFile(r FileRange, owner Releaser) error {
+	if r.Mapped != nil {
+		return c.Send(nil, r.Mapped, owner)
+	}
 	defer release(owner)
 	b := buf.Get(queueLimit)
 	defer b.Release()

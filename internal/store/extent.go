@@ -6,8 +6,7 @@ import (
 	"sync/atomic"
 )
 
-// extentID is an extent's offset in the address space of all extents, and in
-// their file.
+// extentID is an extent's offset in the address space of all extents.
 type extentID int64
 
 const (
@@ -24,10 +23,9 @@ func roundToPages(n int64) int64 { return (n + pageSize - 1) &^ (pageSize - 1) }
 // extents allocates the memory of large bodies. Each spans a power of two of
 // address space and uses only the pages written.
 //
-// sendfile returns while the kernel still refers to those pages. So a freed
+// A send returns while the kernel still refers to those pages. So a freed
 // extent's pages go back to the kernel, and its next user gets new ones.
 type extents struct {
-	file *os.File // nil where the system has none to send from
 	// regions has for each regionSize of address space the mapping from there on.
 	regions atomic.Pointer[[][]byte]
 
@@ -43,19 +41,14 @@ type extentUse struct {
 	shift  uint8
 }
 
-func (x *extents) init() (err error) {
+func (x *extents) init() {
 	x.inUse = map[extentID]extentUse{}
 	x.regions.Store(new([][]byte))
-	x.file, err = newExtentFile()
-	return err
 }
 
 func (x *extents) close() {
 	for _, memory := range x.mappings {
 		unmap(memory)
-	}
-	if x.file != nil {
-		_ = x.file.Close()
 	}
 }
 
@@ -85,7 +78,7 @@ func (s *Store) newExtent(charge, span int64) (extentID, int64) {
 func (x *extents) addRegion(shift int) error {
 	regions, span := *x.regions.Load(), int64(1)<<shift
 	start, size := int64(len(regions))*regionSize, max(span, regionSize)
-	memory, err := mapExtents(x.file, start, size)
+	memory, err := reserve(size)
 	if err != nil {
 		return err
 	}
@@ -121,7 +114,7 @@ func (s *Store) dropExtent(id extentID) {
 	}
 	delete(x.inUse, id)
 	// If the pages cannot be given back, they stay charged and are never reused.
-	if discardExtent(x.bytes(id, use.charge)) == nil {
+	if decommit(x.bytes(id, use.charge)) == nil {
 		x.unused[use.shift] = append(x.unused[use.shift], id)
 		s.used -= use.charge
 	}

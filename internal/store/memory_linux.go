@@ -2,32 +2,17 @@ package store
 
 import (
 	"errors"
-	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-// avoidHugePages keeps a page from spanning two owners. Part of a huge page
-// cannot be given back while the kernel holds it, and is overwritten instead.
+// avoidHugePages keeps a page from spanning two owners: part of a huge page
+// cannot be given back while the kernel holds any of it.
 func avoidHugePages(memory []byte) { _ = unix.Madvise(memory, unix.MADV_NOHUGEPAGE) }
 
-// decommit gives pages back to the system.
-func decommit(memory []byte) { _ = unix.Madvise(memory, unix.MADV_DONTNEED) }
-
-func newExtentFile() (*os.File, error) {
-	fd, err := unix.MemfdCreate("edgego-cache", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, os.NewSyscallError("memfd_create", err)
-	}
-	return os.NewFile(uintptr(fd), "edgego-cache"), nil
-}
-
-func mapExtents(file *os.File, offset, size int64) ([]byte, error) {
-	if err := file.Truncate(offset + size); err != nil {
-		return nil, err
-	}
-	return mapMemory(int(file.Fd()), offset, size, unix.MAP_SHARED)
-}
+// decommit gives pages back to the system. It only unmaps them, so those that a
+// socket still refers to keep their bytes until it is done.
+func decommit(memory []byte) error { return unix.Madvise(memory, unix.MADV_DONTNEED) }
 
 // populate gets an extent's pages in one call instead of a fault for each.
 func populate(memory []byte) error {
@@ -36,7 +21,3 @@ func populate(memory []byte) error {
 	}
 	return nil
 }
-
-// discardExtent takes pages out of the file. Those that a socket still refers
-// to keep their bytes until it is done.
-func discardExtent(memory []byte) error { return unix.Madvise(memory, unix.MADV_REMOVE) }

@@ -14,10 +14,8 @@ const (
 )
 
 // reserve maps zeroed address space, whose pages cost nothing until touched.
-func reserve(size int64) ([]byte, error) { return mapMemory(-1, 0, size, anonymous) }
-
-func mapMemory(fd int, offset, size int64, flags int) ([]byte, error) {
-	memory, err := unix.Mmap(fd, offset, int(size), readWrite, flags)
+func reserve(size int64) ([]byte, error) {
+	memory, err := unix.Mmap(-1, 0, int(size), readWrite, anonymous)
 	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}

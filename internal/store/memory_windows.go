@@ -28,8 +28,8 @@ func commit(memory []byte) error {
 }
 
 // decommit gives pages back to the system.
-func decommit(memory []byte) {
-	_ = windows.VirtualFree(addressOf(memory), uintptr(len(memory)), windows.MEM_DECOMMIT)
+func decommit(memory []byte) error {
+	return windows.VirtualFree(addressOf(memory), uintptr(len(memory)), windows.MEM_DECOMMIT)
 }
 
 func unmap(memory []byte) {

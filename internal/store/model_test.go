@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"edgego/internal/msg"
 )
 
 type modelKey struct{ url, scope, variant int }
@@ -60,7 +62,7 @@ func (m *model) record(t *rapid.T, k modelKey, v version, o *Object, err error) 
 }
 
 func (m *model) Insert(t *rapid.T) {
-	size := rapid.SampledFrom([]int{0, 200, 5000, extentFrom - 5000, 60_000, 300_000}).Draw(t, "size") + rapid.IntRange(0, 5000).Draw(t, "more")
+	size := rapid.SampledFrom([]int{0, 200, 5000, msg.ZeroCopyFrom - 5000, 60_000, 300_000}).Draw(t, "size") + rapid.IntRange(0, 5000).Draw(t, "more")
 	k, v := drawKey(t), version{m.fresh(16), m.fresh(size)}
 	o, err := fill(m.store, k.key(), v.meta, v.body, rapid.SampledFrom([]int64{int64(size), -1}).Draw(t, "length"))
 	m.record(t, k, v, o, err)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"os"
 	"sync"
 	"unsafe"
 )
@@ -24,9 +23,8 @@ type Object struct {
 	Key
 	Meta []byte
 	Body []byte
-	// File, if set, has Body at Offset, in pages that are safe to lend to the kernel.
-	File   *os.File
-	Offset int64
+	// Lendable says that the pages of Body are never written again, even after Release.
+	Lendable bool
 
 	store *Store
 	id    entryID
@@ -45,10 +43,10 @@ func (s *Store) open(id entryID) *Object {
 	o := objects.Get().(*Object)
 	o.store, o.id, o.Scope = s, id, e.scope.Load()
 	o.URL, o.Variant, o.Meta = cut(int(header.urlLen)), cut(int(header.variantLen)), cut(int(header.metaLen))
-	if header.extent == noExtent {
-		o.Body, o.File, o.Offset = cut(int(header.bodyLen)), nil, 0
+	if o.Lendable = header.extent != noExtent; o.Lendable {
+		o.Body = s.extents.bytes(header.extent, header.bodyLen)
 	} else {
-		o.Body, o.File, o.Offset = s.extents.bytes(header.extent, header.bodyLen), s.extents.file, int64(header.extent)
+		o.Body = cut(int(header.bodyLen))
 	}
 	return o
 }

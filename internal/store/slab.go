@@ -145,7 +145,7 @@ func (a *slabs) free(s slot) (released int64) {
 	if c.growing == s.slab {
 		c.growing = noSlab
 	}
-	decommit(a.slabMemory(s.slab))
+	_ = decommit(a.slabMemory(s.slab))
 	a.unused = append(a.unused, s.slab)
 	return touchedBytes(s.class, b.touched)
 }

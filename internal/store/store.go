@@ -62,7 +62,8 @@ type Stats struct {
 func New(limit, maxObject int64) (*Store, error) {
 	s := &Store{seed: maphash.MakeSeed(), limit: limit}
 	s.maxObject.Store(maxObject)
-	if err := errors.Join(s.initIndex(limit), s.policy.init(limit), s.slabs.init(limit), s.extents.init()); err != nil {
+	s.extents.init()
+	if err := errors.Join(s.initIndex(limit), s.policy.init(limit), s.slabs.init(limit)); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("map %d bytes of cache memory: %w", limit, err)
 	}

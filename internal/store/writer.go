@@ -1,14 +1,13 @@
 package store
 
-import "edgego/internal/buf"
-
-const (
-	// extentFrom is the body size from which lending pages to the kernel beats copying.
-	extentFrom = 32 << 10
-	// populateAhead gets a body's pages in runs, which tend to lie together and
-	// are then cheaper to send.
-	populateAhead = 1 << 20
+import (
+	"edgego/internal/buf"
+	"edgego/internal/msg"
 )
+
+// populateAhead gets a body's pages in runs, which tend to lie together and are
+// then cheaper to send.
+const populateAhead = 1 << 20
 
 // Writer takes in a body, and counts against the store's limit while it does.
 // It is not safe for concurrent use, and must not be copied once written to.
@@ -77,7 +76,7 @@ func (w *Writer) grow(size, span int64) error {
 		return ErrTooLarge
 	case size <= w.room:
 		return nil
-	case room >= extentFrom && room > w.span:
+	case room >= msg.ZeroCopyFrom && room > w.span:
 		return w.move(room, span)
 	}
 	s.mu.Lock()

@@ -162,7 +162,7 @@ func (v *visit) serveStored(o *store.Object, outcome msg.CacheOutcome, now int64
 }
 
 func bodyOf(o *store.Object) msg.Body {
-	return msg.Body{Length: int64(len(o.Body)), Bytes: o.Body, File: o.File, Offset: o.Offset, Owner: o}
+	return msg.Body{Length: int64(len(o.Body)), Bytes: o.Body, Lendable: o.Lendable, Owner: o}
 }
 
 // respond makes the answer to the request from a whole response.

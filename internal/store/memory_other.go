@@ -1,0 +1,5 @@
+//go:build !linux
+
+package store
+
+func populate(memory []byte) error { return commit(memory) }
