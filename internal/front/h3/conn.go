@@ -1,0 +1,156 @@
+package h3
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/quic-go/quic-go"
+
+	"edgego/internal/clock"
+	"edgego/internal/front"
+	"edgego/internal/msg"
+	"edgego/internal/wire/http3"
+)
+
+// conn is a client's connection.
+type conn struct {
+	*quic.Conn
+	server  *Server
+	shard   int
+	peer    netip.AddrPort
+	tls     *msg.Handshake
+	control *quic.SendStream
+	greeted chan struct{} // closed once the control stream has its preface
+	idle    *time.Timer
+	retired sync.Once
+
+	mu        sync.Mutex
+	active    int // requests
+	idleSince clock.Time
+	nextID    quic.StreamID // that of the first request not yet taken
+	ended     chan struct{} // set when no more are taken, and closed after the last
+}
+
+func newConn(s *Server, accepted *quic.Conn, shard int) *conn {
+	peer := accepted.RemoteAddr().(*net.UDPAddr).AddrPort()
+	c := &conn{Conn: accepted, server: s, shard: shard, peer: netip.AddrPortFrom(peer.Addr().Unmap(), peer.Port()),
+		greeted: make(chan struct{}), idleSince: clock.Now()}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = time.AfterFunc(s.settings().IdleTimeout, c.checkIdle)
+	return c
+}
+
+func (c *conn) serve() {
+	var err error
+	if c.control, err = c.OpenUniStream(); err != nil {
+		c.close(http3.GeneralProtocolError, "the client allows no control stream")
+		return
+	}
+	c.sendControl([]byte(http3.Preface))
+	if close(c.greeted); c.server.draining.Load() {
+		c.retire()
+	}
+	go c.followPeer()
+	// Even a resumed session proves who the client is only when the handshake ends.
+	policy := handshakeOf(c.Context()).clientPolicy
+	if policy != "" && !c.awaitHandshake() {
+		return
+	}
+	state := c.ConnectionState()
+	c.tls = front.Established(&state.TLS, policy)
+	c.acceptRequests()
+}
+
+func (c *conn) awaitHandshake() bool {
+	select {
+	case <-c.HandshakeComplete():
+		return true
+	case <-c.Context().Done():
+		return false
+	}
+}
+
+func (c *conn) isEarly() bool {
+	select {
+	case <-c.HandshakeComplete():
+		return false
+	default:
+		return true
+	}
+}
+
+// followPeer checks the client's unidirectional streams.
+func (c *conn) followPeer() {
+	if !c.awaitHandshake() {
+		return
+	}
+	c.server.endHandshake(handshakeOf(c.Context()))
+	var peer http3.Peer
+	for {
+		stream, err := c.AcceptUniStream(context.Background())
+		if err != nil {
+			return
+		}
+		go func() {
+			if err := peer.Follow(stream); err != nil {
+				c.close(err.Code, err.Cause)
+			}
+			stream.CancelRead(quic.StreamErrorCode(http3.StreamCreationError))
+			stream.ReleaseStreamCredit()
+		}()
+	}
+}
+
+func (c *conn) acceptRequests() {
+	for {
+		stream, err := c.AcceptStream(context.Background())
+		if err != nil {
+			return
+		}
+		if c.begin(stream.StreamID()) {
+			go c.serveRequest(stream)
+		} else {
+			reset(stream, http3.RequestRejected)
+			stream.ReleaseStreamCredit()
+		}
+	}
+}
+
+// begin counts a request, unless GOAWAY has ruled it out.
+func (c *conn) begin(id quic.StreamID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended != nil {
+		return false
+	}
+	c.active, c.nextID = c.active+1, id+4
+	return true
+}
+
+func (c *conn) end(now clock.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.active, c.idleSince = c.active-1, now; c.active == 0 && c.ended != nil {
+		close(c.ended)
+	}
+}
+
+func (c *conn) sendControl(p []byte) {
+	_ = c.control.SetWriteDeadline(time.Now().Add(silenceTime))
+	if _, err := c.control.Write(p); err != nil {
+		c.close(http3.ClosedCriticalStream, "the client does not read the control stream")
+	}
+}
+
+func (c *conn) close(code http3.Code, cause string) {
+	_ = c.CloseWithError(quic.ApplicationErrorCode(code), cause)
+}
+
+func reset(stream *quic.Stream, code http3.Code) {
+	stream.CancelRead(quic.StreamErrorCode(code))
+	stream.CancelWrite(quic.StreamErrorCode(code))
+}

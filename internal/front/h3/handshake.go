@@ -1,0 +1,87 @@
+package h3
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/quic-go/quic-go"
+)
+
+const (
+	// unprovenHandshakes is how many may be under way before new clients must
+	// first show that their address is theirs, which costs them a round trip.
+	unprovenHandshakes = 256
+	// silenceTime is how long a client may leave our pings unanswered. They keep
+	// quiet streams open, whatever the client's own timeout.
+	silenceTime = time.Minute
+	// uniStreams leaves room for reserved types beside the three that a client needs.
+	uniStreams = 16
+)
+
+var errRefused = errors.New("the listener takes no new QUIC connections")
+
+// handshake is in the context of a connection from its first packet on.
+type handshake struct {
+	clientPolicy string
+	stopWatching func() bool // true if it still counts as under way
+}
+
+type handshakeKey struct{}
+
+func handshakeOf(ctx context.Context) *handshake { return ctx.Value(handshakeKey{}).(*handshake) }
+
+func (s *Server) listen() (err error) {
+	var resetKey quic.StatelessResetKey
+	_, _ = rand.Read(resetKey[:]) // it never fails
+	s.transport = quic.Transport{
+		Conn:                s.socket,
+		ConnectionIDLength:  8,
+		StatelessResetKey:   &resetKey,
+		ConnContext:         s.beginHandshake,
+		VerifySourceAddress: func(net.Addr) bool { return s.handshakes.Load() >= unprovenHandshakes },
+	}
+	s.listener, err = s.transport.ListenEarly(&tls.Config{GetConfigForClient: s.selectTLS}, &quic.Config{GetConfigForClient: s.selectQUIC})
+	return err
+}
+
+func (s *Server) selectQUIC(*quic.ClientInfo) (*quic.Config, error) {
+	if <-s.started; s.draining.Load() {
+		return nil, errRefused
+	}
+	settings := s.settings()
+	return &quic.Config{
+		Allow0RTT:             true,
+		HandshakeIdleTimeout:  settings.HeadTimeout / 2, // the whole handshake gets twice this
+		MaxIdleTimeout:        silenceTime,
+		KeepAlivePeriod:       silenceTime / 3,
+		MaxIncomingStreams:    int64(settings.Streams),
+		MaxIncomingUniStreams: uniStreams,
+		// A request counts until its handler has returned, however soon the client resets it.
+		RequireStreamCreditRelease: true,
+	}, nil
+}
+
+func (s *Server) beginHandshake(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {
+	s.handshakes.Add(1)
+	h := &handshake{stopWatching: context.AfterFunc(ctx, func() { s.handshakes.Add(-1) })}
+	return context.WithValue(ctx, handshakeKey{}, h), nil
+}
+
+func (s *Server) endHandshake(h *handshake) {
+	if h.stopWatching() {
+		s.handshakes.Add(-1)
+	}
+}
+
+func (s *Server) selectTLS(hello *tls.ClientHelloInfo) (config *tls.Config, err error) {
+	credentials := s.settings().Credentials
+	if credentials == nil {
+		return nil, errRefused
+	}
+	config, handshakeOf(hello.Context()).clientPolicy, err = credentials.Select(hello, true)
+	return config, err
+}

@@ -1,0 +1,145 @@
+// Package h3 is the HTTP/3 front. QUIC is quic-go's; HTTP runs directly on its streams.
+package h3
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/quic-go/quic-go"
+
+	"edgego/internal/front"
+	"edgego/internal/msg"
+	"edgego/internal/wire/http3"
+)
+
+// Server serves the connections of one UDP socket.
+type Server struct {
+	settings  func() *front.Settings
+	shards    int
+	socket    *net.UDPConn
+	transport quic.Transport
+	listener  *quic.EarlyListener
+
+	started    chan struct{} // closed by Serve, or by an end that comes first
+	start      sync.Once
+	free       sync.Once
+	draining   atomic.Bool
+	handshakes atomic.Int64 // those under way
+
+	mu    sync.Mutex
+	conns map[*conn]struct{}
+}
+
+// Listen binds a UDP address. The server asks for the current settings at each
+// handshake and request, and spreads connections over so many shards.
+func Listen(address string, settings func() *front.Settings, shards int) (*Server, error) {
+	socket, err := net.ListenPacket("udp", address)
+	if err != nil {
+		return nil, err
+	}
+	// quic-go would print its advice on buffer sizes past the log. The manual has it.
+	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
+	s := &Server{settings: settings, shards: max(shards, 1), socket: socket.(*net.UDPConn),
+		started: make(chan struct{}), conns: map[*conn]struct{}{}}
+	if err := s.listen(); err != nil {
+		_ = socket.Close()
+		return nil, fmt.Errorf("QUIC on %s: %w", address, err)
+	}
+	return s, nil
+}
+
+// Addr returns the bound address.
+func (s *Server) Addr() *net.UDPAddr { return s.socket.LocalAddr().(*net.UDPAddr) }
+
+// Serve starts accepting. Until then clients wait.
+func (s *Server) Serve() {
+	s.start.Do(func() {
+		close(s.started)
+		go s.accept()
+	})
+}
+
+func (s *Server) accept() {
+	for count := 0; ; count++ {
+		accepted, err := s.listener.Accept(context.Background())
+		if err != nil {
+			return
+		}
+		c := newConn(s, accepted, count%s.shards)
+		s.mu.Lock()
+		s.conns[c] = struct{}{}
+		s.mu.Unlock()
+		context.AfterFunc(accepted.Context(), func() { s.forget(c) })
+		go c.serve()
+	}
+}
+
+// Advertise has the responses of next point to this server.
+func (s *Server) Advertise(next msg.Handler) msg.Handler {
+	service := fmt.Appendf(nil, `h3=":%d"; ma=86400`, s.Addr().Port)
+	return msg.HandlerFunc(func(req *msg.Request) (*msg.Response, error) {
+		resp, err := next.Serve(req)
+		if err == nil && req.Version != msg.HTTP3 {
+			resp.Header.Set(msg.AltSvc, service)
+		}
+		return resp, err
+	})
+}
+
+// Drain refuses new connections, has each of the others closed once its
+// responses are delivered, and then frees the socket.
+func (s *Server) Drain() {
+	s.draining.Store(true)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.conns {
+		c.retire()
+	}
+	s.freeIfDrained()
+}
+
+// Conns counts the connections that are still served.
+func (s *Server) Conns() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.conns)
+}
+
+// Close ends all connections and frees the socket.
+func (s *Server) Close() {
+	s.draining.Store(true)
+	var told sync.WaitGroup
+	s.mu.Lock()
+	for c := range s.conns {
+		told.Go(func() { c.close(http3.NoError, "the server has stopped") })
+	}
+	s.mu.Unlock()
+	told.Wait()
+	s.freeSocket()
+}
+
+func (s *Server) forget(c *conn) {
+	c.idle.Stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c)
+	s.freeIfDrained()
+}
+
+func (s *Server) freeIfDrained() {
+	if len(s.conns) == 0 && s.draining.Load() {
+		s.freeSocket() // with no connection to wait for, it is quick
+	}
+}
+
+func (s *Server) freeSocket() {
+	s.start.Do(func() { close(s.started) })
+	s.free.Do(func() {
+		_ = s.transport.Close()
+		_ = s.socket.Close()
+	})
+}
