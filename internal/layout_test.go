@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"origin/"},
 	{"upstream", "store", "certs"},
 	{"h1conn", "h2conn", "freshness", "conditional", "encoding"},
-	{"netio"},
+	{"netio", "disk"},
 	{"wire/http1", "wire/http2", "wire/http3"},
 	{"wire/section"},
 	{"msg", "config/"},
@@ -30,7 +30,7 @@ var layers = [][]string{
 }
 
 // systemCode may use unsafe and make system calls itself.
-var systemCode = []string{"netio", "store", "buf", "testrig"}
+var systemCode = []string{"netio", "disk", "store", "buf", "testrig"}
 
 func layerOf(pkg string) int {
 	return slices.IndexFunc(layers, func(names []string) bool {

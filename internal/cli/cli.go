@@ -26,10 +26,11 @@ type usageError struct{ error }
 func Main() int {
 	root := &cobra.Command{
 		Use:     "edgego",
-		Short:   "A CDN cache and reverse proxy",
+		Short:   "A CDN cache, reverse proxy and static file server",
 		Version: buildVersion(),
 		Example: `  edgego demo
   edgego proxy http://127.0.0.1:3000
+  edgego serve ./public
   edgego run -c edgego.yaml`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -39,7 +40,7 @@ func Main() int {
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	root.SetOut(os.Stdout)
 	root.SetVersionTemplate(versionLine() + "\n")
-	root.AddCommand(demoCommand(), proxyCommand(), runCommand(), checkCommand(),
+	root.AddCommand(demoCommand(), proxyCommand(), serveCommand(), runCommand(), checkCommand(),
 		reloadCommand(), statusCommand(), versionCommand())
 	addCompletion(root)
 

@@ -35,7 +35,11 @@ func (o *oneLine) register(cmd *cobra.Command) {
 
 // configure returns the configuration that the flags make for the origin at url.
 func (o *oneLine) configure(url string) (*config.Config, error) {
-	cfg, err := config.ForOrigin(url, o.listen)
+	return o.withFlags(config.ForOrigin(url, o.listen))
+}
+
+// withFlags applies the flags to a configuration made from the arguments.
+func (o *oneLine) withFlags(cfg *config.Config, err error) (*config.Config, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}

@@ -19,8 +19,7 @@ func Apply(req *msg.Request, resp *msg.Response) {
 	if !req.Header.HasAny(Fields) || resp.Status/100 != 2 {
 		return
 	}
-	http1.ParseBlock(resp.Block, &resp.Header)
-	resp.Block = nil
+	unpack(resp)
 	switch {
 	case notModified(&req.Header, &resp.Header):
 		resp.Status, resp.Body.Length = http.StatusNotModified, msg.UnknownLength
@@ -28,6 +27,31 @@ func Apply(req *msg.Request, resp *msg.Response) {
 	case resp.Status == http.StatusOK && req.Method == "GET" && rangeStillApplies(&req.Header, &resp.Header):
 		applyRange(req, resp)
 	}
+}
+
+// Holds reports whether resp meets the request's If-Match or If-Unmodified-Since.
+// These are for an origin to judge, before Apply; if not, the answer is 412.
+func Holds(req *msg.Request, resp *msg.Response) bool {
+	if !req.Header.HasAny(1<<msg.IfMatch | 1<<msg.IfUnmodifiedSince) {
+		return true
+	}
+	if unpack(resp); req.Header.Has(msg.IfMatch) {
+		for tag := range req.Header.Elements(msg.IfMatch) {
+			if string(tag) == "*" || tag[0] == '"' && bytes.Equal(tag, resp.Header.Get(msg.ETag)) {
+				return true
+			}
+		}
+		return false
+	}
+	since, ok := req.Header.Time(msg.IfUnmodifiedSince)
+	modified, known := resp.Header.Time(msg.LastModified)
+	return !ok || !known || !modified.After(since)
+}
+
+// unpack moves a stored response's fields to where they can be read and changed.
+func unpack(resp *msg.Response) {
+	http1.ParseBlock(resp.Block, &resp.Header)
+	resp.Block = nil
 }
 
 func notModified(request, response *msg.Header) bool {

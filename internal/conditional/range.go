@@ -2,9 +2,7 @@ package conditional
 
 import (
 	"bytes"
-	"crypto/rand"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 
@@ -24,7 +22,7 @@ func applyRange(req *msg.Request, resp *msg.Response) {
 	var storage [maxRanges]byteRange
 	ranges, ok := parseRanges(storage[:0], req.Header.Get(msg.Range), size)
 	switch {
-	case !ok, len(ranges) > 1 && body.Bytes == nil:
+	case !ok, len(ranges) > 1 && body.Stream != nil:
 	case len(ranges) == 0:
 		resp.Status, *body = http.StatusRequestedRangeNotSatisfiable, msg.Body{Owner: body.Owner}
 		resp.Header.Del(^msg.Fields(msg.Other, msg.Date, msg.Vary, msg.SetCookie))
@@ -35,7 +33,7 @@ func applyRange(req *msg.Request, resp *msg.Response) {
 		body.Slice(ranges[0].offset, ranges[0].length)
 	case !resp.Header.Has(msg.ContentEncoding): // which would seem to apply to the multipart itself
 		resp.Status = http.StatusPartialContent
-		makeMultipart(resp, ranges)
+		makeMultipart(req, resp, ranges)
 	}
 }
 
@@ -77,37 +75,3 @@ func (r byteRange) appendTo(p []byte, size int64) []byte {
 	p = strconv.AppendInt(append(p, '-'), r.offset+r.length-1, 10)
 	return strconv.AppendInt(append(p, '/'), size, 10)
 }
-
-func makeMultipart(resp *msg.Response, ranges []byteRange) {
-	body, boundary := &resp.Body, rand.Text()
-	var parts pieces
-	for _, r := range ranges {
-		head := fmt.Appendf(nil, "\r\n--%s\r\n", boundary)
-		if resp.Header.Has(msg.ContentType) {
-			head = fmt.Appendf(head, "Content-Type: %s\r\n", resp.Header.Get(msg.ContentType))
-		}
-		head = append(r.appendTo(append(head, "Content-Range: "...), body.Length), "\r\n\r\n"...)
-		parts = append(parts, head, body.Bytes[r.offset:][:r.length])
-	}
-	parts = append(parts, fmt.Appendf(nil, "\r\n--%s--\r\n", boundary))
-	*body = msg.Body{Stream: &parts, Owner: body.Owner}
-	for _, part := range parts {
-		body.Length += int64(len(part))
-	}
-	resp.Header.Set(msg.ContentType, []byte("multipart/byteranges; boundary="+boundary))
-}
-
-// pieces is a stream of slices that are all at hand.
-type pieces [][]byte
-
-func (p *pieces) Next() (next []byte, err error) {
-	if len(*p) == 0 {
-		return nil, io.EOF
-	}
-	next, *p = (*p)[0], (*p)[1:]
-	return next, nil
-}
-
-func (*pieces) Ready() bool { return true }
-
-func (*pieces) Trailer() *msg.Header { return nil }

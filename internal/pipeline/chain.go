@@ -12,8 +12,8 @@ import (
 
 // buildChain returns the stages of a route, built from the last to the first.
 func (p *Pipeline) buildChain(r *config.Route) (chain msg.Handler, err error) {
-	if r.Pool == nil {
-		return nil, fmt.Errorf("the route %s has no origin", r.Path)
+	if r.Static != nil {
+		return p.buildStatic(r), nil
 	}
 	if p.pools[r.Pool] == nil {
 		if p.pools[r.Pool], err = p.shared.Upstreams.Pool(r.Pool); err != nil {

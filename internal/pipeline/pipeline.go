@@ -9,6 +9,7 @@ import (
 	"edgego/internal/logring"
 	"edgego/internal/metrics"
 	"edgego/internal/msg"
+	"edgego/internal/origin/static"
 	"edgego/internal/stage/cache"
 	"edgego/internal/stage/observe"
 	"edgego/internal/stage/route"
@@ -18,6 +19,7 @@ import (
 // Shared is what outlives a configuration.
 type Shared struct {
 	Cache     *cache.Cache
+	Files     *static.Cache
 	Upstreams *upstream.Registry
 	Metrics   *metrics.Registry
 	AccessLog *logring.Log

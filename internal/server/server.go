@@ -98,6 +98,7 @@ func (s *Server) startShared() {
 	report := func(req *msg.Request, e *msg.Error) { observe.Report(s.log, req, e) }
 	s.shared = pipeline.Shared{
 		Cache:     cache.New(s.store, report),
+		Files:     pipeline.NewFiles(s.options.Config, report),
 		Upstreams: upstream.NewRegistry(s.engine, report),
 		Metrics:   metrics.NewRegistry(loops, outcomes),
 		AccessLog: logring.New(keepOpen{os.Stdout}, loops, accessRing),
@@ -140,6 +141,7 @@ func (s *Server) stop() {
 		s.admin.Close()
 	}
 	s.shared.Upstreams.Close()
+	s.shared.Files.Close()
 	s.engine.Close()
 	if g := s.current.Load(); g != nil { // let the requests that were cut off be logged
 		waitUntil(unwinding, g.isIdle)

@@ -1,0 +1,13 @@
+//go:build unix && !linux && !darwin
+
+package disk
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+func details(info fs.FileInfo) (Identity, int64) {
+	st := info.Sys().(*syscall.Stat_t)
+	return Identity{uint64(st.Dev), st.Ino}, info.ModTime().UnixNano()
+}

@@ -1,0 +1,17 @@
+//go:build !linux
+
+package disk
+
+import "os"
+
+// Restamp returns the present stamp of an open file.
+func Restamp(f *os.File) (Stamp, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return Stamp{}, err
+	}
+	return StampOf(info), nil
+}
+
+// Resident cannot tell, and need not: no event loop waits for a read here.
+func Resident(*os.File, int64, int64) bool { return true }

@@ -1,0 +1,107 @@
+package static
+
+import (
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"edgego/internal/disk"
+	"edgego/internal/msg"
+)
+
+// openFor is how long a file stays open for later requests. A deleted one takes
+// up its space until then.
+const openFor = 15 * time.Second
+
+// descriptor is an open file. The cache holds a reference, and so does each response.
+type descriptor struct {
+	file       *os.File
+	references atomic.Int64
+}
+
+// acquire fails if the file has been closed.
+func (d *descriptor) acquire() bool {
+	for n := d.references.Load(); n > 0; n = d.references.Load() {
+		if d.references.CompareAndSwap(n, n+1) {
+			return true
+		}
+	}
+	return false
+}
+
+// Release implements msg.Releaser.
+func (d *descriptor) Release() {
+	if d.references.Add(-1) == 0 {
+		go d.file.Close() // which for a deleted file frees its blocks, at length
+	}
+}
+
+// descriptors keeps a bounded number of files open.
+type descriptors struct {
+	*otter.Cache[disk.Stamp, *descriptor]
+}
+
+func newDescriptors(limit int) descriptors {
+	return descriptors{otter.Must(&otter.Options[disk.Stamp, *descriptor]{
+		MaximumSize:      limit,
+		ExpiryCalculator: otter.ExpiryWriting[disk.Stamp, *descriptor](openFor),
+		OnAtomicDeletion: func(e otter.DeletionEvent[disk.Stamp, *descriptor]) { e.Value.Release() },
+	})}
+}
+
+func (ds descriptors) close() {
+	ds.InvalidateAll()
+	ds.StopAllGoroutines()
+}
+
+// descriptorOf returns a reference to the open file of a form. Its bytes are sent
+// as they are by then, so a change is looked for on every request.
+func (t *tree) descriptorOf(req *msg.Request, f *file, form *form) (d *descriptor, err error) {
+	want := f.stamps[form.coding]
+	if entry, ok := t.cache.descriptors.GetEntryQuietly(want); ok && entry.Value.acquire() {
+		d = entry.Value
+	} else if d, err = t.openDescriptor(req, f, form); err != nil {
+		t.cache.forget(f)
+		return nil, err
+	}
+	// A file that never rests, such as a log, need only have the promised length.
+	if have, err := disk.Restamp(d.file); err == nil && (have == want || !f.settled && have.Size >= want.Size) {
+		return d, nil
+	}
+	d.Release()
+	req.Detach()
+	t.cache.descriptors.Invalidate(want)
+	t.cache.forget(f)
+	return nil, errChanged
+}
+
+func (t *tree) openDescriptor(req *msg.Request, f *file, form *form) (d *descriptor, err error) {
+	req.Detach()
+	dir, err := t.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer t.leave(dir)
+	stamp, d := f.stamps[form.coding], new(descriptor)
+	if d.file, err = dir.open(f.name+form.coding.Suffix(), stamp); err != nil {
+		return nil, err
+	}
+	if d.references.Store(1); f.settled {
+		d.references.Add(1)
+		t.cache.descriptors.Set(stamp, d)
+	}
+	return d, nil
+}
+
+// keepOffLoop has a body that must come from the disk read by its own goroutine.
+// Sent as a file, it would hold up an event loop and all of that loop's clients.
+func keepOffLoop(req *msg.Request, resp *msg.Response) {
+	body := &resp.Body
+	if body.File != nil && msg.BodyAllowed(req.Method, resp.Status) && !disk.Resident(body.File, body.Offset, body.Length) {
+		req.Detach()
+		section := &disk.Section{File: body.File, Offset: body.Offset, Length: body.Length}
+		*body = msg.Body{Length: body.Length, Stream: section, Owner: body.Owner}
+	}
+}

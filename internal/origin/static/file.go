@@ -1,0 +1,141 @@
+package static
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"edgego/internal/disk"
+	"edgego/internal/encoding"
+	"edgego/internal/msg"
+	"edgego/internal/wire/http1"
+)
+
+// stamps are those of a file, under Identity, and of its precompressed siblings.
+type stamps [encoding.Codings]disk.Stamp
+
+// file is one version of a name. Once loaded, only its atomic members change.
+type file struct {
+	due   atomic.Int64 // the clock.Time from which it must be confirmed
+	scope uint64
+	name  string
+	// A coding that did not pay has the plain form.
+	forms      [encoding.Codings]atomic.Pointer[form]
+	siblings   encoding.Set // the forms that are files themselves
+	encodable  encoding.Set // those that are made when first asked for
+	settled    bool         // no write can go unnoticed; otherwise it is not kept
+	confirming atomic.Bool
+
+	key    uint64
+	stamps stamps
+	tag    []byte     // of the plain form
+	shared msg.Header // the fields that all forms have
+}
+
+// form is a file in one coding.
+type form struct {
+	block   []byte // without Date
+	content []byte // nil if it is sent from the disk
+	size    int64
+	coding  encoding.Coding
+}
+
+// weight is about the memory that f takes.
+func (f *file) weight() uint32 {
+	const perFile, perForm = 1024, 96
+	total := perFile + len(f.name)
+	for c := range encoding.Codings {
+		if form := f.forms[c].Load(); form != nil && form.coding == c {
+			total += perForm + cap(form.block) + cap(form.content)
+		}
+	}
+	return uint32(total)
+}
+
+var (
+	inBytes      = []byte("bytes")
+	typeOptions  = []byte("X-Content-Type-Options")
+	neverSniffed = []byte("nosniff")
+)
+
+// describe sets the fields that the forms share, and with them what may be encoded.
+func (t *tree) describe(f *file) {
+	const noDate = 2 * time.Second // reproducible builds set every file to 0 or 1
+	plain := f.stamps[encoding.Identity]
+	resp := msg.Response{Status: http.StatusOK, Body: msg.Body{Length: plain.Size}}
+	h := &resp.Header
+	h.Add(msg.ContentType, []byte(mediaType(f.name)))
+	if plain.Modified >= int64(noDate) {
+		modified := time.Unix(0, min(plain.Modified, time.Now().UnixNano()))
+		h.Add(msg.LastModified, modified.UTC().AppendFormat(nil, http.TimeFormat))
+	}
+	h.Add(msg.AcceptRanges, inBytes)
+	h.Append(msg.Other, typeOptions, neverSniffed)
+	if t.cacheControl != "" {
+		h.Add(msg.CacheControl, []byte(t.cacheControl))
+	}
+	if t.compress && plain.Size <= maxRead && encoding.Eligible(&resp) {
+		f.encodable = encoding.All &^ f.siblings
+	}
+	if f.siblings|f.encodable != 0 {
+		encoding.AddVary(h)
+	}
+	f.shared = *h
+}
+
+// addForm publishes a form, whose bytes are known by tag.
+func (f *file) addForm(c encoding.Coding, tag, content []byte, size int64) {
+	var own msg.Header
+	if own.Add(msg.ETag, encoding.AppendETag(nil, tag, c)); c != encoding.Identity {
+		own.Add(msg.ContentEncoding, c.Name())
+	}
+	block := http1.AppendFields(http1.AppendFields(make([]byte, 0, 256), &f.shared), &own)
+	f.forms[c].Store(&form{block: block, content: content, size: size, coding: c})
+}
+
+// chooser picks a coding for a request.
+type chooser func(request *msg.Header, offered encoding.Set) encoding.Coding
+
+// formFor prefers a sibling to a form of our own making, since a build tool can
+// afford to compress harder.
+func (t *tree) formFor(req *msg.Request, f *file, choose chooser) (*form, error) {
+	c := choose(&req.Header, f.siblings)
+	if c == encoding.Identity && f.settled && !encoding.NoTransform(&req.Header) {
+		c = choose(&req.Header, f.encodable)
+	}
+	if form := f.forms[c].Load(); form != nil {
+		return form, nil
+	}
+	req.Detach()
+	_, err, _ := t.cache.encodings.Do(fmt.Sprintf("%p %s", f, c), func() (any, error) { return nil, t.encode(f, c) })
+	return f.forms[c].Load(), err
+}
+
+// encoders bounds the large files that are in memory to be compressed.
+var encoders = make(chan struct{}, 4)
+
+// encode makes a form, unless that has just been done.
+func (t *tree) encode(f *file, c encoding.Coding) (err error) {
+	if f.forms[c].Load() != nil {
+		return nil
+	}
+	plain := f.forms[encoding.Identity].Load()
+	content := plain.content
+	if content == nil {
+		encoders <- struct{}{}
+		defer func() { <-encoders }()
+		if content, err = t.reread(f); err != nil {
+			t.cache.forget(f)
+			return err
+		}
+	}
+	if encoded := encoding.Encode(c, content); encoded != nil {
+		f.addForm(c, f.tag, bytes.Clone(encoded), int64(len(encoded))) // without its spare room
+		t.cache.reweigh(f)
+	} else {
+		f.forms[c].Store(plain)
+	}
+	return nil
+}

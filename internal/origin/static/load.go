@@ -1,0 +1,143 @@
+package static
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"edgego/internal/clock"
+	"edgego/internal/disk"
+	"edgego/internal/encoding"
+)
+
+const (
+	// maxHeld is the largest file that is served from memory.
+	maxHeld = 64 << 10
+	// maxRead is the largest that is read through to be tagged, or compressed.
+	maxRead = 16 << 20
+	// maxWaits is how often a load waits for a file that is being written.
+	maxWaits = 4
+)
+
+// survey returns the stamps of a file and of the siblings that may stand for it.
+func (t *tree) survey(dir folder, name string) (s stamps, err error) {
+	if s[encoding.Identity], err = dir.stamp(name); err != nil || !t.precompressed {
+		return s, err
+	}
+	for c := range encoding.All.Each() {
+		if sibling, err := dir.stamp(name + c.Suffix()); err == nil && isCurrent(sibling, s[encoding.Identity]) {
+			s[c] = sibling
+		}
+	}
+	return s, nil
+}
+
+// isCurrent reports whether a sibling is complete enough to have any bytes, and
+// no older than its source. Some compressors copy only the whole seconds of the
+// source's time; then it counts when the sibling was made.
+func isCurrent(sibling, source disk.Stamp) bool {
+	if sibling.Modified == source.Modified-source.Modified%int64(time.Second) {
+		sibling.Modified = max(sibling.Modified, sibling.Changed)
+	}
+	return sibling.Size > 0 && sibling.Modified >= source.Modified
+}
+
+// settle surveys a file when its stamps can be relied on, if that is soon.
+func (t *tree) settle(dir folder, f *file) (err error) {
+	for waits := 0; ; waits++ {
+		now := time.Now()
+		f.due.Store(int64(clock.At(now).Add(trustFor)))
+		if f.stamps, err = t.survey(dir, f.name); err != nil {
+			return err
+		}
+		var wait time.Duration
+		for _, stamp := range f.stamps {
+			wait = max(wait, stamp.Unsettled(now))
+		}
+		if f.settled = wait == 0; f.settled || wait > 2*disk.Tick || waits == maxWaits {
+			return nil
+		}
+		time.Sleep(wait)
+	}
+}
+
+// load reads the present version of a file, with its siblings.
+func (t *tree) load(dir folder, key uint64, name string) (*file, error) {
+	f := &file{key: key, scope: t.scope, name: name}
+	if err := t.settle(dir, f); err != nil {
+		return nil, err
+	} else if dir.isAlias(name) {
+		return nil, errAbsent
+	}
+	var tags, contents [encoding.Codings][]byte
+	for c, stamp := range f.stamps {
+		coding := encoding.Coding(c)
+		if coding != encoding.Identity && (stamp.Size == 0 || !f.settled) {
+			continue
+		}
+		var err error
+		switch tags[c], contents[c], err = f.read(dir, coding, maxHeld); {
+		case coding != encoding.Identity && err == nil:
+			f.siblings = f.siblings.With(coding)
+		case coding != encoding.Identity && errors.Is(err, os.ErrPermission): // as if it were not there
+		case err != nil:
+			return nil, err
+		}
+	}
+	f.tag = tags[encoding.Identity]
+	t.describe(f)
+	for c, tag := range tags {
+		if tag != nil {
+			f.addForm(encoding.Coding(c), tag, contents[c], f.stamps[c].Size)
+		}
+	}
+	return f, nil
+}
+
+// reread returns the plain content of a file that is too large to be held.
+func (t *tree) reread(f *file) ([]byte, error) {
+	dir, err := t.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer t.leave(dir)
+	_, content, err := f.read(dir, encoding.Identity, maxRead)
+	return content, err
+}
+
+// read returns the entity tag of f or a sibling, and its content up to a size. A
+// tag made from the content is the same on every machine and after a redeploy.
+func (f *file) read(dir folder, c encoding.Coding, upTo int64) (tag, content []byte, err error) {
+	stamp := f.stamps[c]
+	source, err := dir.open(f.name+c.Suffix(), stamp)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer source.Close()
+	sum := xxhash.New()
+	switch {
+	case stamp.Size <= upTo:
+		content = make([]byte, stamp.Size)
+		_, err = io.ReadFull(source, content)
+		_, _ = sum.Write(content)
+	case !f.settled: // nobody can say what a response will hold
+		return formatTag(rand.Uint64(), stamp.Size), nil, nil
+	case stamp.Size <= maxRead:
+		_, err = io.CopyN(sum, source, stamp.Size)
+	default:
+		_, err = fmt.Fprint(sum, stamp.Number, stamp.Modified, stamp.Changed)
+	}
+	after, statErr := disk.Restamp(source)
+	if statErr == nil && after != stamp {
+		return nil, nil, errChanged
+	}
+	return formatTag(sum.Sum64(), stamp.Size), content, cmp.Or(err, statErr)
+}
+
+func formatTag(sum uint64, size int64) []byte { return fmt.Appendf(nil, `"%016x-%x"`, sum, size) }
