@@ -17,9 +17,9 @@ import (
 
 func TestJudge(t *testing.T) {
 	hit1k := workload{mode: hit, target: 1.5, orFloor: true}
-	cost := func(name string, cpu float64) row {
+	cost := func(name string, cpus ...float64) row {
 		i := slices.IndexFunc(contenders, named(name))
-		return row{workload: hit1k, contender: contenders[i], cores: 1, cpu: cpu}
+		return row{workload: hit1k, contender: contenders[i], cores: 1, cpus: cpus}
 	}
 	with := func(r row, change func(*row)) row {
 		change(&r)
@@ -31,6 +31,7 @@ func TestJudge(t *testing.T) {
 	}{
 		"far enough ahead":     {[]row{cost("edgego", 6), cost("nginx", 9)}, []bool{true}},
 		"the best peer counts": {[]row{cost("edgego", 6), cost("nginx", 9), cost("haproxy", 8)}, []bool{false}},
+		"rounds are paired":    {[]row{cost("edgego", 4, 6, 6), cost("nginx", 6, 7, 9)}, []bool{true}},
 		"near the floor":       {[]row{cost("edgego", 6), cost("nginx", 8), cost("floor", 5.5)}, []bool{true}},
 		"far from the floor":   {[]row{cost("edgego", 6), cost("nginx", 8), cost("floor", 5.4)}, []bool{false}},
 		"std against nginx":    {[]row{cost("edgego-std", 8), cost("nginx", 9), cost("haproxy", 7)}, []bool{true}},

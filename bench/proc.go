@@ -55,6 +55,26 @@ func (t cpuTimes) since(earlier cpuTimes) (total time.Duration) {
 	return total
 }
 
+// awaitIdle waits for the family to finish its work, and returns when it did.
+func (f family) awaitIdle() time.Time {
+	const (
+		still    = 5 * time.Millisecond // Another core's clock moves only at a scheduler tick.
+		patience = 250 * time.Millisecond
+	)
+	start := time.Now()
+	busy := start
+	for before := f.cpuTimes(); time.Since(busy) < still && time.Since(start) < patience; {
+		polled := time.Now()
+		time.Sleep(time.Millisecond)
+		now := f.cpuTimes()
+		if now.since(before) > 100*time.Microsecond {
+			busy = polled
+		}
+		before = now
+	}
+	return busy
+}
+
 // memory returns the family's resident bytes. Shared memory counts once, and
 // a memfd counts in full, whether or not it is mapped in.
 func (f family) memory() int {

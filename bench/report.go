@@ -26,7 +26,7 @@ func (r *rig) printSetting() {
 		read("/proc/sys/kernel/osrelease"), read("/proc/sys/net/ipv4/tcp_congestion_control"))
 	fmt.Printf("nginx %s, HAProxy %s, Varnish %s, wrk %s.\n",
 		version("nginx", "-v"), version("haproxy", "-v"), version("varnishd", "-V"), version("wrk", "-v"))
-	fmt.Printf("Medians of %d rounds of %s, over %d URLs. Memory leaves out the page cache, where nginx keeps its objects.\n",
+	fmt.Printf("Medians of %d rounds of %s in short turns, over %d URLs. Memory leaves out the page cache, where nginx keeps its objects.\n",
 		r.rounds, r.duration, urls)
 }
 
@@ -47,27 +47,27 @@ func (r row) print() {
 		printCells(append(cells, "", "", "", "", "", oneLine(r.failure))...)
 		return
 	}
-	rate, p99, errors := fmt.Sprintf("%.0f", r.rate), "", strconv.Itoa(r.errors)
+	rate, p99, errors := fmt.Sprintf("%.0f", 1e6/r.intervals.median()), "", strconv.Itoa(r.errors)
 	if r.workload.latency {
-		rate += fmt.Sprintf(" (%.1f µs each)", r.cost())
+		rate += fmt.Sprintf(" (%.1f µs each)", r.intervals.median())
 	}
-	if r.p99 > 0 {
-		p99 = fmt.Sprintf("%.0f at %d/s", r.p99, r.workload.rate)
+	if len(r.p99s) > 0 {
+		p99 = fmt.Sprintf("%.0f at %d/s", r.p99s.median(), r.workload.rate)
 	}
 	if r.contender.logs {
 		errors += fmt.Sprintf(", %d lines dropped", r.dropped)
 	}
-	printCells(append(cells, fmt.Sprintf("%.2f", r.cpu), fmt.Sprintf("%.1f–%.1f", r.cpuMin, r.cpuMax),
+	printCells(append(cells, fmt.Sprintf("%.2f", r.cpus.median()), r.cpus.spread(),
 		rate, p99, strconv.Itoa(r.memory/mib), errors)...)
 }
 
 // printVerdicts returns errNotMet if any target is missed.
 func printVerdicts(verdicts []verdict) (err error) {
 	if len(verdicts) > 0 {
-		printHeading("Workload", "Cores", "Server", "Ratio", "Over the floor", "Target", "Result")
+		printHeading("Workload", "Cores", "Server", "Ratio", "Range", "Over the floor", "Target", "Result")
 	}
 	for _, v := range verdicts {
-		printCells(v.workload.name, strconv.Itoa(v.cores), v.contender.name, v.ratio, v.overFloor, v.target, outcome(v.met))
+		printCells(v.workload.name, strconv.Itoa(v.cores), v.contender.name, v.ratio, v.spread, v.overFloor, v.target, outcome(v.met))
 		if !v.met {
 			err = errNotMet
 		}

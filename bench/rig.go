@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -24,7 +25,6 @@ type rig struct {
 	cpus   []int  // a one-core server's, then the load's and the origin's
 	floor  string
 	origin *origin
-	wrk    *wrk
 }
 
 func newRig(opts options) (*rig, error) {
@@ -55,9 +55,6 @@ func (r *rig) setUp() (err error) {
 		return err
 	}
 	if r.floor, err = testrig.Build(r.dir, "edgego/bench/floor"); err != nil {
-		return err
-	}
-	if r.wrk, err = newWrk(r.dir, r.cpus[1]); err != nil {
 		return err
 	}
 	if r.origin, err = startOrigin(r.dir, r.cpus[1]); err != nil {
@@ -124,19 +121,15 @@ func (r *rig) contest(ctx context.Context, w workload) ([]row, error) {
 	}
 	unix.Sync() // Or nginx's cache files would be written back during a round.
 
-	for round := range r.rounds {
-		for i := range servers {
-			if s := servers[(i+round)%len(servers)]; s.failure == nil {
-				s.failure = s.round(ctx)
-			}
-			if ctx.Err() != nil {
-				return nil, context.Cause(ctx)
-			}
+	for range r.rounds {
+		if err := r.round(ctx, servers, w.turn()); err != nil {
+			return nil, err
 		}
 	}
 	var rows []row
 	for _, s := range servers {
-		rows = append(rows, s.summary())
+		s.failure = cmp.Or(s.failure, s.stopLoad())
+		rows = append(rows, s.row)
 	}
 	return rows, nil
 }
@@ -171,10 +164,10 @@ func (r *rig) hold(ctx context.Context) error {
 		fmt.Printf("admin http://%s\ntoken %s\nbinary %s\n", s.admin, filepath.Join(s.dir, "state", "admin.token"), r.edgego)
 	}
 	r.p99 = false
-	if err := s.round(ctx); err != nil {
+	if err := cmp.Or(r.round(ctx, []*server{s}, r.duration), s.failure, s.stopLoad()); err != nil {
 		return err
 	}
 	printHeading(figureColumns...)
-	s.summary().print()
+	s.print()
 	return nil
 }

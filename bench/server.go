@@ -3,11 +3,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"edgego/internal/testrig"
 )
@@ -20,7 +20,10 @@ type server struct {
 	dir         string
 	addr, admin string
 
-	cpus, rates, p99s []float64 // by round
+	processes family
+	load      load // nil unless one runs or is paused
+	last      reading
+	tally     tally
 }
 
 func (r *rig) start(c contender, w workload, cores int) (s *server, err error) {
@@ -48,6 +51,7 @@ func (r *rig) start(c contender, w workload, cores int) (s *server, err error) {
 }
 
 func (s *server) stop() {
+	s.failure = cmp.Or(s.failure, s.stopLoad())
 	s.Stop()
 	if out := s.Output(); out != "" && (s.failure != nil || s.errors > 0) {
 		fmt.Fprintf(os.Stderr, "%s on %s wrote:\n%.2000s\n", s.contender, s.workload, out)
@@ -66,33 +70,6 @@ func (s *server) warm(ctx context.Context) error {
 		return err
 	}
 	return s.checkingOrigin(func() (int, error) { return urls, t.fetchAll(ctx) })
-}
-
-// round takes one sample of each figure.
-func (s *server) round(ctx context.Context) error {
-	return s.checkingOrigin(func() (int, error) {
-		processes := familyOf(s.Pid())
-		load, err := s.rig.wrk.run(ctx, s.addr, s.workload, processes, s.rig.duration)
-		if err != nil {
-			return 0, err
-		}
-		s.cpus = append(s.cpus, micros(load.cpu)/float64(load.requests))
-		s.rates = append(s.rates, float64(load.requests)/load.elapsed.Seconds())
-		s.memory = max(s.memory, load.memory)
-		s.errors += load.errors
-
-		if s.rig.p99 {
-			p99, err := s.traffic().p99(ctx, s.rig.duration/3)
-			if err != nil {
-				return 0, err
-			}
-			s.p99s = append(s.p99s, micros(p99))
-		}
-		if s.contender.logs {
-			s.dropped, err = droppedLines(s.admin)
-		}
-		return load.requests, err
-	})
 }
 
 // checkingOrigin runs load, which returns a number of requests that were
@@ -126,22 +103,4 @@ func (s *server) traffic() *traffic {
 		rotation: s.workload.requests(),
 		oneBody:  s.contender.role == floor && s.workload.mode == hit,
 	}
-}
-
-func (s *server) summary() row {
-	r := s.row
-	r.cpu, r.rate, r.p99 = median(s.cpus), median(s.rates), median(s.p99s)
-	if len(s.cpus) > 0 {
-		r.cpuMin, r.cpuMax = slices.Min(s.cpus), slices.Max(s.cpus)
-	}
-	return r
-}
-
-// median returns zero for no samples.
-func median(samples []float64) float64 {
-	if len(samples) == 0 {
-		return 0
-	}
-	s := slices.Sorted(slices.Values(samples))
-	return (s[(len(s)-1)/2] + s[len(s)/2]) / 2
 }

@@ -21,23 +21,27 @@ type row struct {
 	contender contender
 	cores     int
 
-	cpu, cpuMin, cpuMax float64 // per request
-	rate, p99           float64
-	memory              int
-	errors, dropped     int
-	failure             error // why the figures mean nothing
+	cpus            samples // per request
+	intervals       samples // between requests
+	p99s            samples
+	memory          int
+	errors, dropped int
+	failure         error // why the figures mean nothing
 }
 
-// cost is what rows are compared by.
-func (r row) cost() float64 { return pick(r.workload.latency, 1e6/r.rate, r.cpu) }
+// costs are what rows are compared by.
+func (r row) costs() samples { return pick(r.workload.latency, r.intervals, r.cpus) }
+
+// over returns r's cost as a multiple of base's, round by round.
+func (r row) over(base row) samples { return r.costs().over(base.costs()) }
 
 func (r row) sound() bool { return r.failure == nil && r.errors == 0 && r.dropped == 0 }
 
 // A verdict says whether one of edgego's rows meets one target.
 type verdict struct {
 	row
-	ratio, overFloor, target string
-	met                      bool
+	ratio, spread, overFloor, target string
+	met                              bool
 }
 
 // judge returns every verdict that one workload's rows have the figures for.
@@ -53,19 +57,19 @@ func judge(rows []row) []verdict {
 		}
 		switch {
 		case r.contender.logs:
-			if quiet, ok := cheapest(rows, r.cores, named("edgego")); ok {
+			if quiet, ok := r.toughest(rows, r.cores, named("edgego")); ok {
 				verdicts = append(verdicts, r.within(logMargin, quiet, "no log"))
 			}
 		case r.contender.engine == "std":
-			if nginx, ok := cheapest(rows, r.cores, named("nginx")); ok && r.workload.mode == hit {
+			if nginx, ok := r.toughest(rows, r.cores, named("nginx")); ok && r.workload.mode == hit {
 				verdicts = append(verdicts, r.beats(1, nginx))
 			}
 		default:
-			if best, ok := cheapest(rows, r.cores, playing(peer)); ok {
+			if best, ok := r.toughest(rows, r.cores, playing(peer)); ok {
 				verdicts = append(verdicts, r.beats(r.workload.target, best).withFloor(rows))
 			}
 		}
-		if one, ok := cheapest(rows, 1, named(r.contender.name)); ok && r.cores == 2 && r.contender.role == product && !r.workload.latency {
+		if one, ok := r.toughest(rows, 1, named(r.contender.name)); ok && r.cores == 2 && r.contender.role == product && !r.workload.latency {
 			verdicts = append(verdicts, r.within(twoCoreMargin, one, "one core"))
 		}
 	}
@@ -73,28 +77,32 @@ func judge(rows []row) []verdict {
 }
 
 func (r row) beats(factor float64, rival row) verdict {
-	lead := rival.cost() / r.cost()
+	leads := rival.over(r)
+	lead := leads.median()
 	return verdict{
 		row:    r,
 		ratio:  fmt.Sprintf("%.2f× as fast as %s", lead, rival.contender),
+		spread: leads.spread(),
 		target: fmt.Sprintf("at least %g×", factor),
 		met:    lead >= factor,
 	}
 }
 
 func (r row) within(margin float64, base row, baseName string) verdict {
-	ratio := r.cost() / base.cost()
+	ratios := r.over(base)
+	ratio := ratios.median()
 	return verdict{
 		row:    r,
 		ratio:  fmt.Sprintf("%s over %s", excess(ratio), baseName),
+		spread: ratios.spread(),
 		target: "at most " + excess(margin),
 		met:    ratio <= margin,
 	}
 }
 
 func (v verdict) withFloor(rows []row) verdict {
-	if f, ok := cheapest(rows, v.cores, playing(floor)); ok {
-		ratio := v.cost() / f.cost()
+	if f, ok := v.toughest(rows, v.cores, playing(floor)); ok {
+		ratio := v.over(f).median()
 		v.overFloor = excess(ratio)
 		if v.workload.orFloor {
 			v.target += ", or floor " + excess(floorMargin)
@@ -106,15 +114,15 @@ func (v verdict) withFloor(rows []row) verdict {
 
 func excess(ratio float64) string { return fmt.Sprintf("%+.1f%%", (ratio-1)*100) }
 
-// cheapest returns the best measured row among the matching contenders.
-func cheapest(rows []row, cores int, match func(contender) bool) (row, bool) {
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
-		return r.failure != nil || r.cores != cores || !match(r.contender)
+// toughest returns the measured row, among the matching contenders, against which r does worst.
+func (r row) toughest(rows []row, cores int, match func(contender) bool) (row, bool) {
+	rows = slices.DeleteFunc(slices.Clone(rows), func(o row) bool {
+		return o.failure != nil || o.cores != cores || !match(o.contender)
 	})
 	if len(rows) == 0 {
 		return row{}, false
 	}
-	return slices.MinFunc(rows, func(a, b row) int { return cmp.Compare(a.cost(), b.cost()) }), true
+	return slices.MinFunc(rows, func(a, b row) int { return cmp.Compare(a.over(r).median(), b.over(r).median()) }), true
 }
 
 func named(name string) func(contender) bool {

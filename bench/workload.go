@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 )
 
 const (
@@ -62,6 +63,16 @@ func (w workload) connections() int {
 	}
 	return 256
 }
+
+// inFlight is how many requests the load keeps outstanding.
+func (w workload) inFlight() int { return w.connections() }
+
+// pausable says whether the load can pause between turns. The replies that
+// wait for paused loads must not put the kernel's TCP under memory pressure.
+func (w workload) pausable() bool { return w.inFlight()*w.size <= 64*mib }
+
+// turn is how long a server is loaded before the next one is.
+func (w workload) turn() time.Duration { return pick(w.pausable(), 50*time.Millisecond, time.Second) }
 
 // large says whether the way in which bodies are sent matters.
 func (w workload) large() bool { return w.size >= 32*kib }
