@@ -13,20 +13,10 @@ import (
 	"edgego/internal/wire/http1"
 )
 
-// ErrStopped is what a Body fails with after Stop.
-var ErrStopped = errors.New("the body is no longer wanted")
-
-// gatherUpTo is the largest body that Gather waits for.
-const gatherUpTo = 32 << 10
-
-// Blamer turns a failure to read a body into the error that its stream returns.
-// It may answer a timeout with nil, to have the body waited for once more.
-type Blamer interface{ Blame(error) error }
-
 // Body is the msg.Stream of a message that is being received.
 type Body struct {
 	conn     *Conn
-	blamer   Blamer
+	blamer   msg.Blamer
 	patience netio.Patience
 
 	framing   http1.Framing
@@ -47,7 +37,7 @@ const (
 )
 
 // Start makes b the body that follows head on c.
-func (b *Body) Start(c *Conn, head http1.Head, patience netio.Patience, blamer Blamer) {
+func (b *Body) Start(c *Conn, head http1.Head, patience netio.Patience, blamer msg.Blamer) {
 	*b = Body{conn: c, blamer: blamer, patience: patience, framing: head.Framing}
 	switch head.Framing {
 	case http1.Sized:
@@ -72,7 +62,7 @@ func (b *Body) Stop() {
 // Gather waits until due for the rest of a small sized body, so that Whole
 // succeeds. A failure to read shows again when the body is streamed.
 func (b *Body) Gather(due clock.Time) {
-	for b.framing == http1.Sized && b.remaining <= gatherUpTo && int64(len(b.conn.Buffered())) < b.remaining {
+	for b.framing == http1.Sized && b.remaining <= msg.GatherSize && int64(len(b.conn.Buffered())) < b.remaining {
 		b.conn.Raw.SetReadDue(due)
 		n, err := b.conn.Fill(int(b.remaining), false)
 		if b.patience.Moved(n, 0); err != nil {
@@ -152,7 +142,7 @@ func (b *Body) endWait(since clock.Time, n int, err error) {
 		b.conn.noteReceived()
 		b.patience.Moved(n, clock.Now().Sub(since))
 	case b.stopped.Load() && errors.Is(err, os.ErrDeadlineExceeded):
-		b.err = ErrStopped
+		b.err = msg.ErrStopped
 	case !errors.Is(err, io.EOF):
 		b.err = b.blamer.Blame(err)
 	case b.framing == http1.UntilClose:

@@ -3,9 +3,7 @@
 package h1conn
 
 import (
-	"crypto/tls"
 	"sync/atomic"
-	"time"
 
 	"edgego/internal/buf"
 	"edgego/internal/netio"
@@ -21,14 +19,14 @@ const (
 // Conn is a connection with its input buffer. One goroutine may read while
 // another writes.
 type Conn struct {
-	Raw netio.Conn
-	// Layer is TLS over Raw, or nil.
-	Layer *tls.Conn
+	netio.Link
 
 	in   *buf.Buf // nil while there is no input in hand
 	pos  int      // of the first unread byte
 	head *buf.Buf // holds the current message's head; may be in
 	idle bool     // Raw's ReadIdle mode
+
+	staged *buf.Buf // output that waits to fill a TLS record
 
 	progress atomic.Uint32 // odd while a stream is being sent, and not waited for
 }
@@ -59,14 +57,14 @@ func (c *Conn) Consume(n int) { c.pos += n }
 // returns netio.ErrWouldBlock instead of waiting.
 func (c *Conn) Fill(size int, idle bool) (int, error) {
 	c.setIdle(idle)
-	if c.in == nil && c.isPlain() {
+	if c.in == nil && c.IsPlain() {
 		in, err := c.Raw.ReadBuffer(size)
 		c.in = in
 		return len(c.Buffered()), err
 	}
 	c.makeRoom(size)
 	in := c.in
-	n, err := c.read(in.B[len(in.B):cap(in.B)])
+	n, err := c.Read(in.B[len(in.B):cap(in.B)])
 	if in.B = in.B[:len(in.B)+n]; n > 0 {
 		return n, nil
 	}
@@ -139,26 +137,5 @@ func (c *Conn) Release() {
 	c.dropBuffer()
 }
 
-// isPlain reports whether the kernel can move this connection's bytes by itself.
-func (c *Conn) isPlain() bool { return c.Layer == nil }
-
-func (c *Conn) read(p []byte) (int, error) {
-	if c.isPlain() {
-		return c.Raw.Read(p)
-	}
-	return c.Layer.Read(p)
-}
-
 // Drained reports whether no input is in hand, so the connection may be parked.
-func (c *Conn) Drained() bool { return c.isPlain() && len(c.Buffered()) == 0 }
-
-// CloseWrite ends the outgoing direction, in the TLS layer too.
-func (c *Conn) CloseWrite() error {
-	if !c.isPlain() {
-		if err := c.Layer.CloseWrite(); err != nil {
-			return err
-		}
-		_ = c.Raw.SetWriteDeadline(time.Time{}) // crypto/tls leaves an expired one, and the queue must still drain
-	}
-	return c.Raw.CloseWrite()
-}
+func (c *Conn) Drained() bool { return c.IsPlain() && len(c.Buffered()) == 0 }

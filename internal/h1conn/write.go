@@ -11,6 +11,8 @@ import (
 )
 
 const (
+	// record is the content of a full TLS record.
+	record = 16 << 10
 	// spliceFrom is the length from which splicing beats copying.
 	spliceFrom = 32 << 10
 	// directCopy is the largest body that is copied to the queue in one piece.
@@ -37,16 +39,50 @@ var crlf = []byte("\r\n")
 
 // Write queues p.
 func (c *Conn) Write(p []byte) (err error) {
-	if c.isPlain() {
+	if c.IsPlain() {
 		_, err = c.Raw.Write(p)
-	} else {
-		_, err = c.Layer.Write(p)
+		return writeError(err)
+	}
+	for n := 0; len(p) > 0 && err == nil; p = p[n:] {
+		if c.staged == nil && len(p) >= record {
+			n, err = c.Layer.Write(p[:len(p)-len(p)%record])
+			continue
+		}
+		if c.staged == nil {
+			c.staged = buf.Get(record)
+		}
+		n = min(len(p), record-len(c.staged.B))
+		if c.staged.B = append(c.staged.B, p[:n]...); len(c.staged.B) == record {
+			err = c.seal()
+		}
 	}
 	return writeError(err)
 }
 
+// seal queues what is staged as a record.
+func (c *Conn) seal() (err error) {
+	if b := c.staged; b != nil {
+		c.staged = nil
+		_, err = c.Layer.Write(b.B)
+		b.Release()
+	}
+	return err
+}
+
+// EndOutput queues all that was written, and TLS's notice of the end.
+func (c *Conn) EndOutput() {
+	_ = c.seal() // Raw reports a failure again
+	c.EndLayer()
+}
+
+// CloseWrite ends the outgoing direction.
+func (c *Conn) CloseWrite() error {
+	c.EndOutput()
+	return c.Raw.CloseWrite()
+}
+
 // Flush has the queue sent.
-func (c *Conn) Flush() error { return writeError(c.Raw.Flush()) }
+func (c *Conn) Flush() error { return writeError(cmp.Or(c.seal(), c.Raw.Flush())) }
 
 // WriteMessage sends a head and its body in the cheapest way, and flushes. It
 // returns the number of content bytes. It may take over the body's Owner, and
@@ -55,7 +91,7 @@ func (c *Conn) WriteMessage(head []byte, body *msg.Body, chunked bool) (int64, e
 	var err error
 	switch owner := body.Owner; {
 	case body.Stream != nil:
-		if source, ok := body.Stream.(*Body); ok && !chunked && c.isPlain() && body.Length <= directCopy && body.Length == source.remaining {
+		if source, ok := body.Stream.(*Body); ok && !chunked && c.IsPlain() && body.Length <= directCopy && body.Length == source.remaining {
 			if whole, ok := source.Whole(); ok { // the usual small response needs no streaming
 				return int64(len(whole)), writeError(c.Raw.Send(head, whole, nil))
 			}
@@ -64,7 +100,12 @@ func (c *Conn) WriteMessage(head []byte, body *msg.Body, chunked bool) (int64, e
 			return 0, err
 		}
 		return c.WriteStream(body.Stream, body.Length, chunked)
-	case !c.isPlain() || owner == nil && body.Length > directCopy:
+	case body.Bytes == nil && body.File != nil && (!c.IsPlain() || !c.Raw.ZeroCopy() || body.Length < msg.ZeroCopyFrom):
+		if err = c.Write(head); err == nil {
+			_, _, err = body.CopyTo((*sink)(c))
+		}
+		err = cmp.Or(err, c.Flush())
+	case !c.IsPlain() || body.Bytes != nil && owner == nil && body.Length > directCopy:
 		err = cmp.Or(c.Write(head), c.Write(body.Bytes), c.Flush())
 	case (body.Lendable || body.File != nil) && body.Length >= msg.ZeroCopyFrom && c.Raw.ZeroCopy():
 		body.Owner = nil
@@ -82,6 +123,11 @@ func (c *Conn) WriteMessage(head []byte, body *msg.Body, chunked bool) (int64, e
 	}
 	return body.Length, nil
 }
+
+// sink is a Conn as a msg.Sink.
+type sink Conn
+
+func (s *sink) Data(p []byte, _ bool) error { return (*Conn)(s).Write(p) }
 
 // WriteStream sends all of s, flushing whenever it would wait.
 func (c *Conn) WriteStream(s msg.Stream, length int64, chunked bool) (sent int64, err error) {
@@ -152,7 +198,7 @@ func (c *Conn) writeFraming(size int, trailer *msg.Header) error {
 
 func (b *Body) canSpliceTo(dst *Conn) bool {
 	return b != nil && b.framing != http1.Chunked && b.remaining >= spliceFrom &&
-		b.conn.isPlain() && dst.isPlain() && dst.Raw.ZeroCopy()
+		b.conn.IsPlain() && dst.IsPlain() && dst.Raw.ZeroCopy()
 }
 
 func (b *Body) spliceTo(dst *Conn) (int64, error) {

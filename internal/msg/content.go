@@ -3,6 +3,7 @@ package msg
 import (
 	"errors"
 	"io"
+	"time"
 
 	"edgego/internal/buf"
 )
@@ -14,6 +15,16 @@ const filePiece = 64 << 10
 var (
 	ErrLength    = errors.New("a body differs from its announced length")
 	ErrTruncated = errors.New("the file was truncated while it was being sent")
+)
+
+// ErrStopped is what an upload fails with after StopUpload.
+var ErrStopped = errors.New("the body is no longer wanted")
+
+// A front waits so long for so small an upload, to pass it on in one piece with
+// its head. That costs far less than streaming, and can be retried.
+const (
+	GatherTime = 10 * time.Millisecond
+	GatherSize = 32 << 10
 )
 
 // Sink is where CopyTo puts content.

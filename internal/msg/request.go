@@ -187,6 +187,11 @@ func (r *Request) IsSafe() bool {
 // IsIdempotent reports whether repeating the request does no harm.
 func (r *Request) IsIdempotent() bool { return r.IsSafe() || r.Method == "PUT" || r.Method == "DELETE" }
 
+// StatesLength reports whether an origin is told the body's length.
+func (r *Request) StatesLength() bool {
+	return r.Body.Length > 0 || r.Body.Length == 0 && (r.Method == "POST" || r.Method == "PUT" || r.Method == "PATCH")
+}
+
 // PeerText returns the client's address as text that lasts until Finish.
 func (r *Request) PeerText() []byte {
 	const longest = len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff")

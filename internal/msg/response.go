@@ -110,6 +110,10 @@ type Stream interface {
 	Trailer() *Header
 }
 
+// Blamer turns a failure to read a body into the error that its stream returns.
+// It may answer a timeout with nil, to have the body waited for once more.
+type Blamer interface{ Blame(error) error }
+
 // Tunnel is the far end of an upgraded connection.
 type Tunnel interface {
 	// Send relays s and then passes its end on, as a half-close.
@@ -120,7 +124,13 @@ type Tunnel interface {
 
 // IsEventStream reports whether the response is a stream of server-sent events.
 func (r *Response) IsEventStream() bool {
-	const eventStream = "text/event-stream"
-	value := r.Header.Get(ContentType)
-	return len(value) >= len(eventStream) && EqualFold(value[:len(eventStream)], eventStream)
+	return r.Header.hasType("text/event-stream")
+}
+
+// IsGRPC reports whether the request is a gRPC call.
+func (r *Request) IsGRPC() bool { return r.TakesTrailers && r.Header.hasType("application/grpc") }
+
+func (h *Header) hasType(prefix string) bool {
+	value := h.Get(ContentType)
+	return len(value) >= len(prefix) && EqualFold(value[:len(prefix)], prefix)
 }

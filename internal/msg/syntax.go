@@ -3,6 +3,9 @@ package msg
 // MaxMethod is the length of the longest method that is taken.
 const MaxMethod = 32
 
+// MaxInformational bounds the 1xx responses before a final one.
+const MaxInformational = 32
+
 // TokenBytes are those of methods and field names.
 var TokenBytes = func() (table [256]bool) {
 	for _, c := range []byte("!#$%&'*+-.^_`|~0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") {

@@ -86,16 +86,19 @@ func (l *loop) update(c *sock) {
 
 // wake resumes whoever waits on a socket.
 func (l *loop) wake(c *sock) {
+	if c.wantsRoom && c.out.hasRoom() {
+		c.wantsRoom, c.woken = false, true
+	}
 	switch {
 	case c.suspended:
 		if !c.awaitsInput || c.hasInput() {
 			c.suspended = false
-			l.ready = append(l.ready, job{task: c.task})
+			l.ready.add(job{task: c.task})
 			l.rhythm.count(&c.window)
 		}
 	case c.parked && (c.woken || c.hasInput()):
 		c.parked, c.woken = false, false
-		l.ready = append(l.ready, job{sock: c})
+		l.ready.add(job{start: c})
 		l.rhythm.count(&c.window)
 	case c.parked:
 		c.wakeAt(c.readDue)

@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"edgego/internal/msg"
 )
 
 func TestEchoParksAndResumes(t *testing.T) {
@@ -157,7 +159,7 @@ func TestFileShorterThanItsRangeBreaksTheConnection(t *testing.T) {
 			return errors.Join(c.WriteFile(FileRange{File: file, Length: 100}, owner), c.Drain())
 		})
 		greet(t, address)
-		if err := receiveFrom(t, done); !errors.Is(err, io.ErrUnexpectedEOF) || owner.Load() != 1 {
+		if err := receiveFrom(t, done); !errors.Is(err, msg.ErrTruncated) || owner.Load() != 1 {
 			t.Fatalf("got %v and %d releases", err, owner.Load())
 		}
 	})

@@ -4,6 +4,7 @@ package netio
 
 import (
 	"errors"
+	"sync"
 
 	"edgego/internal/clock"
 )
@@ -21,3 +22,11 @@ func (*Task) Started() clock.Time { return clock.Now() }
 
 // Pin needs Linux.
 func Pin([]int, *int) error { return errors.New("pinning to CPUs or a NUMA node needs Linux") }
+
+func (*Task) attached() bool { return false }
+
+func (*Task) suspend(*sync.Mutex) {}
+
+func (*Task) wakeUp() {}
+
+func limitUnsent(int) {}

@@ -26,14 +26,14 @@ type loop struct {
 	gate  *gate
 
 	// Owned by the holder of the baton.
-	ready      []job // to run, from next on
-	next       int
-	batch      []*sock // locked, and about to be settled
-	received   [inboxLimit]byte
-	applying   []*sock
-	idleTasks  []*Task
-	rhythm     rhythm
-	wokeOthers bool // goroutines were made runnable and need the thread
+	ready, urgent jobList
+	tookDeferred  bool    // in this batch
+	batch         []*sock // locked, and about to be settled
+	received      [inboxLimit]byte
+	applying      []*sock
+	idleTasks     []*Task
+	rhythm        rhythm
+	wokeOthers    bool // goroutines were made runnable and need the thread
 
 	spareTasks chan *Task // finished after losing their loop
 	watchdog   *time.Timer
@@ -41,20 +41,15 @@ type loop struct {
 	watched    atomic.Uint64 // the turn at the watchdog's last look
 	stopped    chan struct{}
 
-	mu       sync.Mutex
-	posted   []*sock // to be settled
-	asleep   bool
-	stopping bool
-	ended    bool
+	mu                sync.Mutex
+	posted            []*sock // to be settled
+	spawned, deferred mailbox
+	asleep            bool
+	stopping          bool
+	ended             bool
 
 	sockets atomic.Int64 // for balancing
 	_       [64]byte
-}
-
-// job resumes a task, or with none starts the handler of a parked socket.
-type job struct {
-	task *Task
-	sock *sock
 }
 
 // open gets the loop's descriptors.
@@ -94,14 +89,13 @@ func (l *loop) start() {
 // run is the loop. It moves to a new goroutine whenever a task detaches.
 func (l *loop) run() {
 	for {
-		for l.next < len(l.ready) {
-			if !l.execute(l.nextJob()) {
+		for list := l.pending(); list != nil; list = l.pending() {
+			if !l.execute(list.pop()) {
 				return
 			}
 		}
-		l.ready, l.next = l.ready[:0], 0
-		if stopping := l.applyPosted(); stopping && l.sockets.Load() == 0 && len(l.ready) == 0 {
-			l.shutDown()
+		l.tookDeferred = false
+		if stopping := l.applyPosted(); stopping && l.sockets.Load() == 0 && l.shutDown() {
 			return
 		}
 		l.wait()
@@ -113,7 +107,7 @@ func (l *loop) execute(j job) bool {
 	t := j.task
 	if t == nil {
 		t = l.takeTask()
-		t.session, t.started = j.sock, l.batchStart
+		t.job, t.started = j.start, l.batchStart
 	}
 	finished, held := l.lend(t)
 	if finished && held && len(l.idleTasks) < maxIdleTasks {
@@ -122,21 +116,6 @@ func (l *loop) execute(j job) bool {
 		l.spare(t)
 	}
 	return held
-}
-
-// nextSession takes the next job if it starts a handler. A task that has just
-// finished one goes straight on to it, which saves two coroutine switches.
-func (l *loop) nextSession() session {
-	if l.next == len(l.ready) || l.ready[l.next].task != nil {
-		return nil
-	}
-	return l.nextJob().sock
-}
-
-func (l *loop) nextJob() (j job) {
-	j, l.ready[l.next] = l.ready[l.next], job{}
-	l.next++
-	return j
 }
 
 func (l *loop) takeTask() *Task {
@@ -184,7 +163,7 @@ func (l *loop) rouse() {
 // is idle, and once a period, so that other goroutines and net sockets are served.
 func (l *loop) wait() {
 	l.mu.Lock()
-	hasWork := len(l.ready) > 0 || len(l.posted) > 0 || l.stopping && l.sockets.Load() == 0
+	hasWork := l.hasJobs() || len(l.posted) > 0 || l.stopping && l.sockets.Load() == 0
 	l.asleep = !hasWork
 	l.mu.Unlock()
 
@@ -249,10 +228,15 @@ func (l *loop) stop() {
 	<-l.stopped
 }
 
-func (l *loop) shutDown() {
+// shutDown ends the loop, unless it has jobs left.
+func (l *loop) shutDown() bool {
 	l.mu.Lock()
-	l.ended = true
+	ended := !l.hasJobs()
+	l.ended = ended
 	l.mu.Unlock()
+	if !ended {
+		return false
+	}
 	l.watchdog.Stop()
 	for len(l.spareTasks) > 0 {
 		l.idleTasks = append(l.idleTasks, <-l.spareTasks)
@@ -262,4 +246,5 @@ func (l *loop) shutDown() {
 	}
 	l.closeDescriptors()
 	close(l.stopped)
+	return true
 }

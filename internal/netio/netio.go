@@ -67,6 +67,25 @@ type Conn interface {
 	// Wake has the Handler resumed soon, even without input.
 	Wake()
 
+	// Serve gives the Conn another Handler. Call it from the present one, or on
+	// an unbound dialled Conn, which is then parked as an accepted one is.
+	Serve(Handler)
+
+	// What follows is for a Conn that many tasks share. None of it waits.
+
+	// Spawn runs a job as a task of its own, ahead of the rest of the loop's batch.
+	Spawn(Job)
+	// Defer runs a job at the end of the batch, before its output is sent.
+	Defer(Job)
+	// HasRoom reports whether Write takes Room bytes without waiting. If not, the
+	// Handler is resumed once it does.
+	HasRoom() bool
+	// Push is Flush for such a Conn. Calls of it, HasRoom and Write must not overlap.
+	Push()
+	// LimitUnsent keeps the kernel from buffering much more than it can send at
+	// once, so that what is written later can still go first.
+	LimitUnsent()
+
 	// Bind lends a dialled Conn to a task, or with nil takes it back. Until the
 	// task detaches, only its own code may call methods that wait.
 	Bind(*Task)
@@ -77,6 +96,12 @@ type Conn interface {
 	// Shard identifies the loop that serves the Conn, from 0 to Loops()-1.
 	Shard() int
 }
+
+// Room is what HasRoom asks for: 16 KiB, however TLS cuts it into records.
+const Room = 18 << 10
+
+// Job is work that runs as a task. The Task is nil on the std engine.
+type Job interface{ Run(*Task) }
 
 // FileRange is bytes of a file.
 type FileRange struct {

@@ -2,7 +2,6 @@ package netio
 
 import (
 	"errors"
-	"io"
 	"net"
 	"os"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"edgego/internal/clock"
+	"edgego/internal/msg"
 )
 
 // directWrite is the size from which Write offers its bytes to the kernel
@@ -27,6 +27,7 @@ type output struct {
 	flushing      bool  // send until out is empty
 	blocked       bool  // the kernel's buffer is full
 	watchesOutput bool  // epoll will report when that ends
+	wantsRoom     bool  // resume the handler when there is some
 	refusals      uint8 // how often the next offer of mapped pages is halved
 	out           queue
 	writeErr      error
@@ -114,6 +115,31 @@ func (c *sock) flush() {
 	} else {
 		c.send(nil)
 	}
+}
+
+func (c *sock) HasRoom() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.out.hasRoom() {
+		c.flushing = true
+		c.send(nil)
+	}
+	c.wantsRoom = !c.out.hasRoom()
+	return !c.wantsRoom
+}
+
+func (c *sock) Push() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.flushing = c.out.size > 0; c.flushing && !c.blocked {
+		c.post()
+	}
+}
+
+func (c *sock) LimitUnsent() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	limitUnsent(c.fd)
 }
 
 func (c *sock) Drain() error {
@@ -245,7 +271,7 @@ func (c *sock) sent(n int, errno unix.Errno) {
 	case errno != 0:
 		c.fail(os.NewSyscallError("write", errno))
 	case n == 0: // a file is shorter than its range
-		c.fail(io.ErrUnexpectedEOF)
+		c.fail(msg.ErrTruncated)
 	default:
 		var waited time.Duration
 		if c.blockedSince != 0 {

@@ -35,6 +35,8 @@ type queue struct {
 	inline   [2]segment
 }
 
+func (q *queue) hasRoom() bool { return q.size+Room < queueLimit }
+
 func (q *queue) pending() []segment { return q.segments[q.head:] }
 
 // push adds an empty segment, for the caller to fill with size bytes.

@@ -82,13 +82,23 @@ func (c *sock) notify() {
 	}
 }
 
-// serve runs the handler on t.
-func (c *sock) serve(t *Task) {
+// Run runs the handler on t.
+func (c *sock) Run(t *Task) {
 	c.mu.Lock()
 	c.task = t
 	c.mu.Unlock()
 	c.handler.Resume(t)
 	c.park(c.handler)
+}
+
+func (c *sock) Serve(h Handler) {
+	c.mu.Lock()
+	running := c.handler != nil
+	c.handler, c.told = h, false
+	c.mu.Unlock()
+	if !running {
+		c.park(h)
+	}
 }
 
 // park leaves the socket to h, which is resumed when there is something to do.

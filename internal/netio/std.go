@@ -8,8 +8,9 @@ import (
 
 // stdDriver is the engine on Go's net package: a goroutine per connection.
 type stdDriver struct {
-	shards int
-	budget *budget
+	shards  int
+	budget  *budget
+	workers workers
 
 	mu     sync.Mutex
 	conns  map[*stdConn]struct{}
@@ -18,7 +19,9 @@ type stdDriver struct {
 }
 
 func openStd(loops int, b *budget) (driver, error) {
-	return &stdDriver{shards: loops, budget: b, conns: map[*stdConn]struct{}{}}, nil
+	d := &stdDriver{shards: loops, budget: b, conns: map[*stdConn]struct{}{}}
+	d.workers.handOver, d.workers.stop = make(chan Job), make(chan struct{})
+	return d, nil
 }
 
 type stdListener struct {
@@ -65,13 +68,7 @@ func (d *stdDriver) admit(nc net.Conn, accept AcceptFunc) {
 	d.next = (d.next + 1) % d.shards
 	c := d.track(nc, d.next, true)
 	d.mu.Unlock()
-	handler := accept(c)
-	c.mu.Lock()
-	c.handler = handler
-	if !c.released {
-		go c.parkThenServe()
-	}
-	c.mu.Unlock()
+	c.Serve(accept(c))
 }
 
 func (d *stdDriver) adopt(nc net.Conn, shard int) (Conn, error) {
@@ -100,6 +97,9 @@ func (d *stdDriver) forget(c *stdConn) {
 
 func (d *stdDriver) close() {
 	d.mu.Lock()
+	if !d.closed {
+		close(d.workers.stop)
+	}
 	d.closed = true
 	conns := d.conns
 	d.conns = map[*stdConn]struct{}{}

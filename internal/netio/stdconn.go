@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -45,22 +46,44 @@ type stdConn struct {
 
 	readMu  sync.Mutex // held while reading; guards the rest of the input
 	ahead   []byte     // read by parking or a check, and not yet returned
-	storage [1]byte
+	storage [64]byte   // room for a TLS alert, so that the end behind it is seen
 	readErr error
 
 	stdOutput
 }
 
+func (c *stdConn) Serve(h Handler) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.handler == nil && !c.released {
+		go c.parkThenServe()
+	}
+	c.handler, c.told = h, false
+}
+
+func (c *stdConn) Spawn(j Job) { c.driver.workers.run(j) }
+
+// Defer lets the goroutines that are ready go first.
+func (c *stdConn) Defer(j Job) {
+	go func() {
+		runtime.Gosched()
+		j.Run(nil)
+	}()
+}
+
 // parkThenServe waits for input on a fresh, small stack.
 func (c *stdConn) parkThenServe() {
 	c.readMu.Lock()
-	c.readAhead(0, true)
+	if !c.hasInput() {
+		c.readAhead(c.storage[:1], 0, true)
+	}
 	c.readMu.Unlock()
 	c.mu.Lock()
 	c.woken = false
+	handler := c.handler
 	c.mu.Unlock()
 
-	c.handler.Resume(nil)
+	handler.Resume(nil)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,10 +94,12 @@ func (c *stdConn) parkThenServe() {
 
 func (c *stdConn) hasInput() bool { return len(c.ahead) > 0 || c.readErr != nil }
 
-func (c *stdConn) readAhead(giveUp clock.Time, idle bool) {
-	if !c.hasInput() {
-		n, _ := c.read(c.storage[:], giveUp, idle)
-		c.ahead = c.storage[:n]
+// readAhead fills more of room, which starts the storage.
+func (c *stdConn) readAhead(room []byte, giveUp clock.Time, idle bool) {
+	if had := len(c.ahead); had < len(room) && c.readErr == nil {
+		copy(room, c.ahead)
+		n, _ := c.read(room[had:], giveUp, idle)
+		c.ahead = room[:had+n]
 	}
 }
 
@@ -191,9 +216,9 @@ func (c *stdConn) checkHangup() {
 		return
 	}
 	defer c.readMu.Unlock()
-	if c.readAhead(clock.Now().Add(glance), false); c.readErr != nil {
+	if c.readAhead(c.storage[:], clock.Now().Add(glance), false); c.readErr != nil {
 		c.peerLeft()
-	} else if !c.hasInput() {
+	} else if len(c.ahead) < len(c.storage) {
 		c.watchForHangup()
 	}
 }

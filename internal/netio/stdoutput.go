@@ -12,6 +12,7 @@ import (
 
 	"edgego/internal/buf"
 	"edgego/internal/clock"
+	"edgego/internal/msg"
 )
 
 // stdOutput is the sending state of a stdConn. Flushing waits for the kernel.
@@ -24,6 +25,8 @@ type stdOutput struct {
 	unwritten net.Buffers
 
 	closing       atomic.Bool
+	shared        atomic.Bool  // Push sends, and reading does not
+	pushing       atomic.Bool  // in the background, under writeMu
 	writeDue      atomic.Int64 // a clock.Time
 	armedWriteDue atomic.Int64
 }
@@ -72,7 +75,7 @@ func (c *stdConn) WriteFile(r FileRange, owner Releaser) error {
 	defer b.Release()
 	n, err := io.CopyBuffer(c, io.NewSectionReader(r.File, r.Offset, r.Length), b.B[:queueLimit])
 	if err == nil && n < r.Length {
-		err = io.ErrUnexpectedEOF
+		err = msg.ErrTruncated
 	}
 	if err != nil {
 		c.writeMu.Lock()
@@ -96,7 +99,7 @@ func (c *stdConn) Flush() error {
 
 // flushInBackground is for readers, who must not wait for the peer to read.
 func (c *stdConn) flushInBackground() {
-	if c.writeMu.TryLock() {
+	if !c.shared.Load() && c.writeMu.TryLock() {
 		if c.out.size > 0 {
 			go func() {
 				c.writeMu.Lock()
@@ -105,6 +108,47 @@ func (c *stdConn) flushInBackground() {
 			}()
 		}
 		c.writeMu.Unlock()
+	}
+}
+
+func (c *stdConn) HasRoom() bool {
+	c.shared.Store(true)
+	return c.push(func() bool { return !c.out.hasRoom() })
+}
+
+func (c *stdConn) Push() { c.push(func() bool { return c.out.size > 0 }) }
+
+// push sends the queue if needed, and leaves to a goroutine what the kernel does
+// not take at once. It reports whether the queue is free for writers.
+func (c *stdConn) push(needed func() bool) bool {
+	if c.pushing.Load() {
+		return false
+	}
+	c.writeMu.Lock()
+	if needed() {
+		c.armWrite(clock.Now().Add(glance))
+		n, err := c.writeOnce()
+		if c.out.consume(n); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			c.broke(err)
+		}
+	}
+	if !needed() {
+		c.writeMu.Unlock()
+		return true
+	}
+	c.pushing.Store(true)
+	go func() {
+		_ = c.deliver(false) // writers get the error
+		c.writeMu.Unlock()
+		c.pushing.Store(false)
+		c.Wake()
+	}()
+	return false
+}
+
+func (c *stdConn) LimitUnsent() {
+	if raw, err := c.Conn.(syscall.Conn).SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { limitUnsent(int(fd)) })
 	}
 }
 

@@ -144,3 +144,9 @@ func sysEpollWait(set int, events []unix.EpollEvent, wait bool) (int, unix.Errno
 		uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), uintptr(millis), 0, 0)
 	return int(n), errno
 }
+
+// limitUnsent leaves the kernel enough to keep a fast path busy between wake-ups.
+func limitUnsent(fd int) {
+	const unsent = 128 << 10
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, unsent) // refused by Unix sockets
+}

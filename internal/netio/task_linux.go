@@ -17,19 +17,17 @@ type Task struct {
 	started clock.Time
 	streak  int // reads since it last waited
 
-	session session // what it is running
-	resume  func() (*sync.Mutex, bool)
-	yield   func(*sync.Mutex) bool
-	stop    func()
+	job    Job // what it is running
+	resume func() (*sync.Mutex, bool)
+	yield  func(*sync.Mutex) bool
+	stop   func()
 }
-
-// session is a connection whose handler is due to run.
-type session interface{ serve(*Task) }
 
 // runner is a loop, as its baton knows it.
 type runner interface {
 	run()
-	nextSession() session
+	nextJob() Job
+	resume(*Task)
 }
 
 func newTask() *Task {
@@ -37,8 +35,8 @@ func newTask() *Task {
 	t.resume, t.stop = iter.Pull(func(yield func(*sync.Mutex) bool) {
 		t.yield = yield
 		for {
-			for ; t.session != nil; t.session = t.nextSession() {
-				t.session.serve(t)
+			for ; t.job != nil; t.job = t.nextJob() {
+				t.job.Run(t)
 			}
 			if !yield(nil) {
 				return
@@ -60,13 +58,13 @@ func (t *Task) Detach() {
 	}
 }
 
-// nextSession asks the task's loop for more work, if it is still the task's.
-func (t *Task) nextSession() session {
+// nextJob asks the task's loop for more work, if it is still the task's.
+func (t *Task) nextJob() Job {
 	b := t.host.Load()
 	if b == nil || !b.turn.CompareAndSwap(t.turn, t.turn+1) {
 		return nil
 	}
-	next := b.runner.nextSession()
+	next := b.runner.nextJob()
 	t.started = b.batchStart
 	t.turn, t.streak = b.turn.Add(1), 0
 	return next
@@ -90,6 +88,9 @@ func (t *Task) suspend(mu *sync.Mutex) {
 	t.yield(mu)
 	mu.Lock()
 }
+
+// wakeUp has a suspended task resumed by the loop that ran it last.
+func (t *Task) wakeUp() { t.host.Load().runner.resume(t) }
 
 // baton is the right to run a loop. Its holder lends the thread to one task at
 // a time, and while it does, anyone may pass the baton to a new goroutine.

@@ -12,6 +12,7 @@ import (
 	"edgego/internal/origin/static"
 	"edgego/internal/stage/cache"
 	"edgego/internal/stage/observe"
+	"edgego/internal/stage/preload"
 	"edgego/internal/stage/route"
 	"edgego/internal/upstream"
 )
@@ -87,6 +88,9 @@ func (p *Pipeline) buildSite(site *config.Site) (*route.Site, error) {
 		chain, err := p.buildChain(r)
 		if err != nil {
 			return nil, err
+		}
+		if len(r.Preload) > 0 {
+			chain = preload.New(r, chain)
 		}
 		routes.Add(r.Path, &route.Route{Handler: chain, Metrics: p.counters(name, r.Path)})
 	}

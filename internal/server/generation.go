@@ -101,7 +101,7 @@ func (s *Server) prepare(cfg *config.Config, old *generation) (_ *generation, er
 			}
 			l := old.listener(address)
 			if l == nil {
-				if l, err = bind(s.engine, address); err != nil {
+				if l, err = bind(s.engine, address, cfg.HTTP3, s.log); err != nil {
 					return nil, err
 				}
 			}
@@ -162,5 +162,5 @@ func (g *generation) listener(address config.Listener) *listener {
 }
 
 func (g *generation) isIdle() bool {
-	return !slices.ContainsFunc(g.listeners, func(l *listener) bool { return l.front.Conns() > 0 })
+	return !slices.ContainsFunc(g.listeners, func(l *listener) bool { return l.conns.Count() > 0 })
 }

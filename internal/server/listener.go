@@ -1,47 +1,108 @@
 package server
 
 import (
+	"log/slog"
+	"strings"
 	"sync/atomic"
 
 	"edgego/internal/config"
 	"edgego/internal/front"
 	"edgego/internal/front/h1"
+	"edgego/internal/front/h2"
+	"edgego/internal/front/h3"
 	"edgego/internal/netio"
 )
 
 // listener is a bound address. It lasts as long as some configuration names it.
 type listener struct {
-	address  config.Listener // as configured
-	socket   netio.Listener
-	front    *h1.Server
-	settings atomic.Pointer[front.Settings] // nil until it is served
+	address config.Listener // as configured
+	socket  netio.Listener
+	conns   front.Conns
+	quic    *h3.Server // nil without HTTP/3
+
+	// They are nil until it is served. Over TCP, responses advertise HTTP/3.
+	settings, quicSettings atomic.Pointer[front.Settings]
 }
 
-func bind(engine *netio.Engine, address config.Listener) (*listener, error) {
-	socket, err := engine.Listen(address.Address)
-	if err != nil {
-		return nil, err
+// bind opens an address. If only its UDP port fails, that is logged and the rest is served.
+func bind(engine *netio.Engine, address config.Listener, http3 bool, log *slog.Logger) (l *listener, err error) {
+	l = &listener{address: address}
+	for spareTries := 8; ; spareTries-- {
+		if l.socket, err = engine.Listen(address.Address); err != nil {
+			return nil, err
+		} else if !address.TLS || !http3 {
+			return l, nil
+		}
+		bound := l.socket.Addr().String()
+		if l.quic, err = h3.Listen(bound, l.quicSettings.Load, engine.Loops()); err == nil {
+			return l, nil
+		} else if spareTries == 0 || !strings.HasSuffix(address.Address, ":0") {
+			log.Warn("HTTP/3 is off on this address; HTTP/1.1 and HTTP/2 are served", "address", bound, "cause", err)
+			return l, nil
+		}
+		_ = l.socket.Close() // a free TCP port need not be free for UDP
 	}
-	l := &listener{address: address, socket: socket}
-	l.front = h1.NewServer(l.settings.Load)
-	return l, nil
 }
 
 // serve applies settings to new requests, and starts accepting if it has not.
 func (l *listener) serve(settings *front.Settings) {
-	if l.settings.Swap(settings) == nil {
-		l.socket.Serve(l.front.Accept)
+	overTCP := *settings
+	if l.quic != nil {
+		overTCP.Handler = l.quic.Advertise(settings.Handler)
+	}
+	l.quicSettings.Store(settings)
+	if l.settings.Swap(&overTCP) != nil {
+		return
+	}
+	http2 := &h2.Server{Settings: l.settings.Load, Conns: &l.conns}
+	http1 := &h1.Server{Settings: l.settings.Load, Conns: &l.conns, HTTP2: http2.AdoptPlain}
+	if !l.address.TLS {
+		l.socket.Serve(http1.Accept)
+		return
+	}
+	l.socket.Serve((&front.TLS{Settings: l.settings.Load, HTTP1: http1.Adopt, HTTP2: http2.Adopt}).Accept)
+	if l.quic != nil {
+		l.quic.Serve()
 	}
 }
 
 func (l *listener) unbindIfUnused() {
 	if l.settings.Load() == nil {
 		_ = l.socket.Close()
+		l.closeQUIC()
 	}
 }
 
 // retire stops accepting, and has connections closed as their requests end.
 func (l *listener) retire() {
 	_ = l.socket.Close()
-	l.front.Drain()
+	l.conns.Drain()
+	if l.quic != nil {
+		l.quic.Drain()
+	}
+}
+
+// quicConns counts the connections that the engine does not know of.
+func (l *listener) quicConns() int {
+	if l.quic == nil {
+		return 0
+	}
+	return l.quic.Conns()
+}
+
+func (l *listener) closeQUIC() {
+	if l.quic != nil {
+		l.quic.Close()
+	}
+}
+
+// connections counts the clients that are connected, or still being delivered to.
+func (s *Server) connections() int64 {
+	n := s.engine.Accepted()
+	if g := s.current.Load(); g != nil {
+		for _, l := range g.listeners {
+			n += int64(l.quicConns())
+		}
+	}
+	return n
 }

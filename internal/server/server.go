@@ -119,12 +119,12 @@ func (s *Server) Drain() {
 		return
 	}
 	g := s.current.Load()
-	s.log.Info("draining", "connections", s.engine.Accepted())
+	s.log.Info("draining", "connections", s.connections())
 	for _, l := range g.listeners {
 		l.retire()
 	}
-	if !waitUntil(g.config.Limits.DrainTimeout, func() bool { return s.engine.Accepted() == 0 }) {
-		s.log.Warn("limits.drain_timeout has passed; closing what is left", "connections", s.engine.Accepted())
+	if !waitUntil(g.config.Limits.DrainTimeout, func() bool { return s.connections() == 0 }) {
+		s.log.Warn("limits.drain_timeout has passed; closing what is left", "connections", s.connections())
 	}
 	s.log.Info("stopped")
 	s.stop()
@@ -144,6 +144,9 @@ func (s *Server) stop() {
 	s.shared.Files.Close()
 	s.engine.Close()
 	if g := s.current.Load(); g != nil { // let the requests that were cut off be logged
+		for _, l := range g.listeners {
+			l.closeQUIC()
+		}
 		waitUntil(unwinding, g.isIdle)
 	} else {
 		s.store.Close()

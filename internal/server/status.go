@@ -34,7 +34,7 @@ func (s *Server) Status() admin.Status {
 	status := admin.Status{
 		Version: s.options.Version, PID: os.Getpid(), Started: s.started, ConfigFile: s.options.Config.File,
 		Engine: s.engine.Name(), EngineReason: s.engine.Reason(), Loops: s.engine.Loops(),
-		Listeners: s.Addrs(), Connections: s.engine.Accepted(), Draining: s.draining.Load(),
+		Listeners: s.Addrs(), Connections: s.connections(), Draining: s.draining.Load(),
 		Cache: admin.CacheStatus{Objects: stats.Objects, Bytes: stats.Bytes, Limit: stats.Limit},
 	}
 	if g := s.current.Load(); g != nil {
@@ -56,7 +56,7 @@ func (s *Server) Status() admin.Status {
 
 func (s *Server) registerMetrics() {
 	m := s.shared.Metrics
-	m.Gauge("connections", "Open client connections.", s.engine.Accepted)
+	m.Gauge("connections", "Open client connections.", s.connections)
 	m.Counter("origin_connections_total", "Connections made to origins.", s.shared.Upstreams.Dials)
 	m.Gauge("cache_objects", "Objects in the memory cache.", func() int64 { return s.store.Stats().Objects })
 	m.Gauge("cache_bytes", "Memory that the cache uses.", func() int64 { return s.store.Stats().Bytes })

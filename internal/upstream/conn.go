@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"os"
 	"time"
@@ -21,41 +19,28 @@ import (
 const (
 	// headBuffer is how much the first read of a response asks for.
 	headBuffer = 4 << 10
-	// maxInformational bounds the 1xx responses before a final one.
-	maxInformational = 32
 	// tunnelStall is how long the far end of a tunnel may refuse data.
 	tunnelStall = time.Hour
 )
 
-// conn is an HTTP/1.1 connection to an origin. During an exchange it is the
-// owner of the response.
+// conn is an HTTP/1.1 connection to an origin.
 type conn struct {
 	h1conn.Conn
-	server    *server
+	flight
 	idleSince clock.Time // 0 before the first reuse
-
-	cancel    *msg.Cancel
-	upload    *upload
-	resp      msg.Response
 	body      h1conn.Body
-	answered  bool // a byte of a response has arrived
-	accepted  bool // resp and body are those of this exchange
 	keepAlive bool
 }
 
-// exchange sends a request and reads up to the final response's body. Whatever
-// the result, the connection must be released.
 func (c *conn) exchange(req *msg.Request, authority, target []byte) (*msg.Response, error) {
-	c.answered, c.accepted = false, false
 	task, _ := req.Worker.(*netio.Task)
 	c.Raw.Bind(task)
-	c.cancel = req.Cancel
-	c.cancel.Watch(c.Raw)
+	c.begin(req, c.Raw)
 
 	if err := c.send(req, authority, target); err != nil {
 		return nil, err
 	}
-	for range maxInformational {
+	for range msg.MaxInformational {
 		head, err := c.readHead(req)
 		if err != nil {
 			return nil, err
@@ -77,8 +62,13 @@ func (c *conn) send(req *msg.Request, authority, target []byte) (err error) {
 	if head := http1.AppendRequest(text.B, req, authority, target); req.Body.Stream == nil {
 		_, err = c.WriteMessage(head, &req.Body, false)
 	} else if err = c.Write(head); err == nil {
-		c.startUpload(req)
+		c.startUpload(req, c.sendBody)
 	}
+	return err
+}
+
+func (c *conn) sendBody(body *msg.Body) error {
+	_, err := c.WriteStream(body.Stream, body.Length, body.Length == msg.UnknownLength)
 	return err
 }
 
@@ -111,18 +101,9 @@ func (c *conn) readHead(req *msg.Request) (http1.Head, error) {
 	}
 }
 
-// inform passes a 1xx response on. A 100 goes only to a client that awaits one.
-func (c *conn) inform(req *msg.Request, status int, h *msg.Header) error {
-	if req.Client == nil || status == http.StatusContinue && !c.upload.invite() {
-		return nil
-	}
-	return req.Client.Inform(status, h)
-}
-
 // accept sets up the body of a final response.
 func (c *conn) accept(req *msg.Request, head http1.Head) error {
 	resp := &c.resp
-	patience := netio.Patience{Stall: c.server.responseTimeout}
 	if resp.Status == http.StatusSwitchingProtocols {
 		if !offered(req.Upgrade, resp.Upgrade) {
 			return fmt.Errorf("it switched to %q, which was not asked for", resp.Upgrade)
@@ -130,10 +111,7 @@ func (c *conn) accept(req *msg.Request, head http1.Head) error {
 		c.Raw.SetWritePatience(netio.Patience{Stall: tunnelStall})
 		resp.Body.Tunnel, head.Length = c, msg.UnknownLength
 	}
-	if resp.Body.Tunnel != nil || resp.IsEventStream() {
-		patience.Stall = 0 // silence is no sign of trouble here
-	}
-	c.body.Start(&c.Conn, head, patience, c)
+	c.body.Start(&c.Conn, head, c.patience(), c)
 	resp.Body.Length, resp.Body.Stream, resp.Body.Owner = head.Length, &c.body, c
 	c.accepted, c.keepAlive = true, head.KeepAlive
 	return nil
@@ -202,45 +180,9 @@ func (c *conn) discard() {
 	c.server.countClosed()
 }
 
-var errClosed = errors.New("it closed the connection without a response")
-
-// Blame says whose fault a failure of the exchange is.
-func (c *conn) Blame(err error) error {
-	failure, known := errors.AsType[*msg.Error](err)
-	switch {
-	case c.upload.clientError() != nil:
-		return c.upload.clientError()
-	case c.cancel.Fired():
-		return msg.ErrClientGone
-	case known && c.accepted && c.resp.Body.Tunnel == nil: // from the codec
-		return originError(garbled(err))
-	case known:
-		return failure
-	case errors.Is(err, os.ErrDeadlineExceeded) && c.accepted && c.upload != nil && !c.originDue().Expired():
-		return nil // the rest of the response may depend on the upload
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = fmt.Errorf("nothing came for %v (response_timeout): %w", c.server.responseTimeout, err)
-	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF) && c.answered:
-		err = errors.New("it closed the connection in the middle of its response")
-	case errors.Is(err, io.EOF):
-		err = errClosed
+func (c *conn) reach(error) reach {
+	if c.idleSince != 0 && !c.answered && c.upload == nil {
+		return maybeSeen
 	}
-	return originError(err)
-}
-
-// garbled keeps only the text of a codec's error, which blames a client.
-func garbled(err error) error { return errors.New("invalid response: " + err.Error()) }
-
-func originError(err error) *msg.Error {
-	status := http.StatusBadGateway
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() || errors.Is(err, netio.ErrStalled) {
-		status = http.StatusGatewayTimeout
-	}
-	return &msg.Error{Status: status, Fault: msg.OriginFault, Err: err}
-}
-
-// closedUnanswered reports whether the failure is that of a reused connection
-// which the origin had given up.
-func (c *conn) closedUnanswered(failure *msg.Error) bool {
-	return c.idleSince != 0 && !c.answered && failure.Status == http.StatusBadGateway
+	return seen
 }

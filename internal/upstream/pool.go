@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"net/http"
 	"sync/atomic"
 
 	"edgego/internal/msg"
@@ -40,12 +41,13 @@ func (s *server) roundTrip(req *msg.Request, authority, target []byte) (*msg.Res
 	if base := s.origin.BasePath; base != "" {
 		target = append(append(req.Buffer(len(base)+len(target)), base...), target...)
 	}
-	// An origin may close an idle connection just as a request leaves. That one
-	// is sent again, once and on a new connection, if repeating it is harmless.
-	for isRetry := false; ; isRetry = true {
-		c, failure := s.acquire(req, isRetry)
+	// An origin may give up a connection just as a request leaves. That one is sent
+	// again if the origin says that it has not seen it, or once if repeating it is harmless.
+	const maxRefusals = 4
+	for repeated, refusals := false, 0; ; {
+		c, failure := s.acquire(req, repeated)
 		if failure != nil {
-			if !isRetry && failure.Fault != msg.ClientFault { // a client's error is a shared value
+			if !repeated && failure.Fault != msg.ClientFault { // a client's error is a shared value
 				failure.Unsent = true
 			}
 			return nil, failure
@@ -54,9 +56,16 @@ func (s *server) roundTrip(req *msg.Request, authority, target []byte) (*msg.Res
 		if err == nil {
 			return resp, nil
 		}
-		failure = msg.AsError(c.Blame(err))
-		retry := !isRetry && c.closedUnanswered(failure) && req.IsIdempotent() && req.Body.Stream == nil
-		if c.Release(); !retry {
+		failure, reach := msg.AsError(c.Blame(err)), c.reach(err)
+		switch c.Release(); {
+		case failure.Status != http.StatusBadGateway:
+			return nil, failure
+		case reach == unseen && refusals < maxRefusals:
+			refusals++
+		case reach == maybeSeen && !repeated && req.IsIdempotent():
+			repeated = true
+		default:
+			failure.Unsent = reach == unseen && !repeated
 			return nil, failure
 		}
 	}

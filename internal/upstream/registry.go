@@ -36,7 +36,7 @@ type Registry struct {
 
 // serverKey is all that defines a server.
 type serverKey struct {
-	pool                                         string
+	pool, protocol                               string
 	origin                                       config.Origin
 	maxConns, maxIdle                            int
 	idleTimeout, connectTimeout, responseTimeout time.Duration
@@ -55,7 +55,7 @@ func NewRegistry(engine *netio.Engine, report func(*msg.Request, *msg.Error)) *R
 // Pool returns the pool for a configuration. It lives until a Retain omits it.
 func (r *Registry) Pool(cfg *config.Pool) (*Pool, error) {
 	key := serverKey{
-		pool: cfg.Name, maxConns: cfg.MaxConns, maxIdle: cfg.MaxIdle, tls: cfg.TLS,
+		pool: cfg.Name, protocol: cfg.Protocol, maxConns: cfg.MaxConns, maxIdle: cfg.MaxIdle, tls: cfg.TLS,
 		idleTimeout: cfg.IdleTimeout, connectTimeout: cfg.ConnectTimeout, responseTimeout: cfg.ResponseTimeout,
 	}
 	if cfg.TLS.CA != "" {
@@ -74,6 +74,7 @@ func (r *Registry) Pool(cfg *config.Pool) (*Pool, error) {
 				serverKey: key, registry: r, host: []byte(key.origin.Host),
 				tlsConfig: key.newTLSConfig(), idle: make([]idleList, max(min(r.engine.Loops(), cfg.MaxIdle), 1)),
 			}
+			r.servers[key].multiplexes.Store(key.mayUseHTTP2())
 		}
 		pool.servers = append(pool.servers, r.servers[key])
 	}

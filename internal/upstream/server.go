@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"container/list"
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -27,6 +26,7 @@ type server struct {
 	host      []byte
 	tlsConfig *tls.Config
 	retired   atomic.Bool
+	multiplexer
 
 	idle    []idleList // by shard, so that a request finds a connection on its own loop
 	waiting atomic.Int32
@@ -43,9 +43,15 @@ type idleList struct {
 	_     [64]byte
 }
 
-// acquire returns a connection for req, if possible a new one when fresh is set.
-func (s *server) acquire(req *msg.Request, fresh bool) (*conn, *msg.Error) {
-	for !fresh && s.waiting.Load() == 0 {
+// acquire returns a carrier for req, if possible a new connection when fresh is set.
+func (s *server) acquire(req *msg.Request, fresh bool) (carrier, *msg.Error) {
+	shares := s.triesHTTP2(req)
+	if shares {
+		if x := s.reserve(req, false); x != nil {
+			return x, nil
+		}
+	}
+	for !shares && !fresh && s.waiting.Load() == 0 {
 		c := s.idle[req.Shard%len(s.idle)].pop()
 		if c == nil {
 			break
@@ -54,7 +60,7 @@ func (s *server) acquire(req *msg.Request, fresh bool) (*conn, *msg.Error) {
 		}
 		c.discard()
 	}
-	c, err := s.connect(req, clock.Now().Add(s.connectTimeout))
+	c, err := s.connectShared(req, clock.Now().Add(s.connectTimeout))
 	switch {
 	case err == nil:
 		return c, nil
@@ -108,11 +114,8 @@ func (s *server) awaitTurn(req *msg.Request, due clock.Time, again bool) (c *con
 	if len(turn) > 0 {
 		return <-turn, true
 	}
-	req.Detach()
-	ctx, cancel := context.WithTimeout(context.Background(), due.Sub(clock.Now()))
-	defer cancel()
-	req.Cancel.Watch(msg.AbortFunc(cancel))
-	defer req.Cancel.Unwatch()
+	ctx, stop := waitContext(req, due.Sub(clock.Now()))
+	defer stop()
 	select {
 	case c = <-turn:
 		return c, true
@@ -127,15 +130,19 @@ func (s *server) awaitTurn(req *msg.Request, due clock.Time, again bool) (c *con
 	return nil, false
 }
 
+// mayDial reports whether there is room for another connection. s.mu is held.
+func (s *server) mayDial() bool {
+	return !s.registry.engine.Starved() && (s.maxConns == 0 || s.open < s.maxConns)
+}
+
 // dispatch serves waiters in order. s.mu is held.
 func (s *server) dispatch() {
 	for s.waiters.Len() > 0 {
 		var c *conn
-		starved := s.registry.engine.Starved()
-		if !starved && (s.maxConns == 0 || s.open < s.maxConns) {
+		if s.mayDial() {
 			s.open++
 		} else if c = s.popAnyIdle(); c == nil {
-			if starved && !s.retrying {
+			if s.registry.engine.Starved() && !s.retrying {
 				s.retrying = true
 				time.AfterFunc(starvedRetry, func() { s.update(func() { s.retrying = false }) })
 			}
@@ -165,7 +172,7 @@ func (s *server) dial(req *msg.Request, due clock.Time) (*conn, error) {
 	}
 	s.registry.dials.Add(1)
 	raw.SetWritePatience(netio.Patience{Stall: s.responseTimeout})
-	c := &conn{server: s}
+	c := &conn{flight: flight{server: s}}
 	if c.Raw = raw; s.tlsConfig == nil {
 		return c, nil
 	}
@@ -173,7 +180,12 @@ func (s *server) dial(req *msg.Request, due clock.Time) (*conn, error) {
 	req.Cancel.Watch(raw)
 	defer req.Cancel.Unwatch()
 	raw.SetReadDue(due)
-	c.Layer = tls.Client(raw, s.tlsConfig)
+	config := s.tlsConfig
+	if s.triesHTTP2(req) {
+		config = config.Clone()
+		config.NextProtos = []string{"h2", "http/1.1"}
+	}
+	c.Layer = tls.Client(raw, config)
 	if err := c.Layer.Handshake(); err != nil {
 		raw.Abort()
 		return nil, fmt.Errorf("TLS handshake: %w", err)
@@ -223,6 +235,9 @@ func (s *server) popAnyIdle() *conn {
 // closeIdle closes all idle connections, or those that have expired or that the
 // origin has closed.
 func (s *server) closeIdle(all bool) {
+	if all {
+		s.closeShared()
+	}
 	var closing []*conn
 	expired := clock.Now().Add(-s.idleTimeout)
 	for i := range s.idle {

@@ -27,23 +27,23 @@ type upload struct {
 	done  chan struct{}
 }
 
-func (c *conn) startUpload(req *msg.Request) {
+func (f *flight) startUpload(req *msg.Request, send func(*msg.Body) error) {
 	req.Detach()
 	u := &upload{client: req.Client, done: make(chan struct{})}
 	if req.AwaitsContinue {
 		u.inviteDue = clock.Now().Add(continueWait)
 	}
-	c.upload = u
-	stream, length := req.Body.Stream, req.Body.Length
+	f.upload = u
+	body := req.Body
 	go func() {
 		defer close(u.done)
 		func() {
 			defer msg.Recover(&u.err)
-			_, u.err = c.WriteStream(stream, length, length == msg.UnknownLength)
+			u.err = send(&body)
 		}()
 		// After a failure to write, the origin's response may still be there to read.
 		if u.ended.Store(int64(clock.Now())); u.clientError() != nil {
-			c.Raw.Abort()
+			f.wire.Abort()
 		}
 	}()
 }
@@ -72,18 +72,18 @@ func (u *upload) invite() bool {
 
 // nextCheck returns when a wait for the response must pause for checkUpload.
 func (u *upload) nextCheck(due clock.Time) clock.Time {
-	if u != nil && u.inviteDue != 0 {
-		return min(due, u.inviteDue)
+	if u != nil && u.inviteDue != 0 && (due == 0 || u.inviteDue < due) {
+		return u.inviteDue
 	}
 	return due
 }
 
 // checkUpload decides how much longer to wait for a response.
-func (c *conn) checkUpload(req *msg.Request, due clock.Time) (clock.Time, error) {
-	if c.upload.inviteDue.Expired() {
-		return due, c.inform(req, http.StatusContinue, nil)
+func (f *flight) checkUpload(req *msg.Request, due clock.Time) (clock.Time, error) {
+	if f.upload.inviteDue.Expired() {
+		return due, f.inform(req, http.StatusContinue, nil)
 	}
-	if due = c.originDue(); due.Expired() {
+	if due = f.originDue(); due.Expired() {
 		return 0, os.ErrDeadlineExceeded
 	}
 	return due, nil
@@ -91,26 +91,26 @@ func (c *conn) checkUpload(req *msg.Request, due clock.Time) (clock.Time, error)
 
 // originDue is the earliest that an origin which takes an upload can be called
 // silent. Its time starts when it has the whole request.
-func (c *conn) originDue() clock.Time {
-	from := clock.Time(c.upload.ended.Load())
+func (f *flight) originDue() clock.Time {
+	from := clock.Time(f.upload.ended.Load())
 	if from == 0 {
 		from = clock.Now()
 	}
-	return from.Add(c.server.responseTimeout)
+	return from.Add(f.server.responseTimeout)
 }
 
 // endUpload waits for the upload, and reports whether all of it was sent. An
 // origin that has answered with success may still be reading; otherwise the
 // rest of the body is not wanted.
-func (c *conn) endUpload(wanted bool) bool {
-	u := c.upload
+func (f *flight) endUpload(wanted bool) bool {
+	u := f.upload
 	if u == nil {
 		return true
 	}
 	stop := u.running() && (!wanted || u.inviteDue != 0)
 	if stop {
 		u.client.StopUpload()
-		c.Raw.Abort()
+		f.wire.Abort()
 	}
 	<-u.done
 	return u.err == nil && !stop

@@ -18,9 +18,6 @@ const (
 	// drainGrace keeps an idle connection open into a drain, so that a request
 	// already on its way is answered.
 	drainGrace = 500 * time.Millisecond
-	// lingerTime is how long unwanted input is discarded before closing. Closing
-	// over unread input would reset the connection and could destroy the response.
-	lingerTime = 5 * time.Second
 	// hangupGrace is how long a request may stand still after the client has
 	// stopped sending. TCP does not tell a client that left from one that half-closed.
 	hangupGrace = 500 * time.Millisecond
@@ -34,7 +31,8 @@ type conn struct {
 	peer      netip.AddrPort
 	patience  netio.Patience
 	idleDue   clock.Time
-	lingering bool
+	handshake *msg.Handshake
+	served    bool // it has had a request
 
 	cancel    msg.Cancel
 	tunneling atomic.Bool
@@ -49,11 +47,12 @@ const (
 	closeNow
 	closeAfterInput // the client may still be sending
 	resetNow        // a close would look like the end of the body
+	speakHTTP2      // it was no request, but the preface
 )
 
 // Resume serves requests until none is waiting.
 func (c *conn) Resume(task *netio.Task) {
-	for first := true; !c.lingering; first = false {
+	for first := true; ; first = false {
 		if err := c.awaitRequest(); errors.Is(err, netio.ErrWouldBlock) {
 			c.park()
 			return
@@ -81,12 +80,18 @@ func (c *conn) Resume(task *netio.Task) {
 			c.close()
 			return
 		case closeAfterInput:
-			c.lingering = true
-			_ = c.CloseWrite() // a failure ends the reading too
-			c.Raw.SetReadDue(clock.Now().Add(lingerTime))
+			c.leave()
+			netio.Linger(c.Raw, task)
+			return
+		case speakHTTP2:
+			c.server.Conns.Forget(c.Raw)
+			next := c.server.HTTP2(c.Raw, c.Buffered())
+			c.Release()
+			c.Raw.Serve(next)
+			next.Resume(task)
+			return
 		}
 	}
-	c.linger()
 }
 
 // awaitRequest reads up to the first byte of a request, past any empty lines.
@@ -105,7 +110,7 @@ func (c *conn) awaitRequest() error {
 
 func (c *conn) park() {
 	c.Release()
-	if c.server.draining.Load() {
+	if c.server.Conns.Draining() {
 		c.setIdleDue(min(c.idleDue, clock.Now().Add(drainGrace)))
 	}
 }
@@ -115,26 +120,19 @@ func (c *conn) setIdleDue(due clock.Time) {
 	c.Raw.SetReadDue(due)
 }
 
-func (c *conn) linger() {
-	for {
-		c.Release()
-		if _, err := c.Fill(headBuffer, true); errors.Is(err, netio.ErrWouldBlock) {
-			c.Release()
-			return
-		} else if err != nil {
-			c.close()
-			return
-		}
-	}
+func (c *conn) close() {
+	c.leave()
+	_ = c.Raw.Close()
 }
 
-func (c *conn) close() {
+// leave ends HTTP on the connection.
+func (c *conn) leave() {
 	c.Release()
-	_ = c.Raw.Close()
+	c.EndOutput()
 	if timer := c.hangup.Load(); timer != nil {
 		timer.Stop()
 	}
-	c.server.forget(c)
+	c.server.Conns.Forget(c.Raw)
 }
 
 // Hangup cancels the connection's requests once no body has moved for hangupGrace.

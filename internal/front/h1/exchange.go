@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"sync"
-	"time"
 
 	"edgego/internal/clock"
 	"edgego/internal/front"
@@ -28,19 +27,15 @@ type exchange struct {
 	text     []byte // in which heads are put together
 }
 
-// gatherTime is how long a small body may trail its head and still go on in one
-// piece with it, which costs far less than streaming and can be retried.
-const gatherTime = 10 * time.Millisecond
-
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 // serveRequest handles the request that starts in the buffer.
 func (c *conn) serveRequest(task *netio.Task, start clock.Time) next {
 	x := exchanges.Get().(*exchange)
-	x.conn, x.settings, x.streamed, x.invited = c, c.server.settings(), false, false
+	x.conn, x.settings, x.streamed, x.invited = c, c.server.Settings(), false, false
 	req := &x.req
 	req.Start, req.Shard, req.Client, req.Cancel = start, c.shard, x, &c.cancel
-	req.Peer = c.peer
+	req.Peer, req.TLS, req.Secure = c.peer, c.handshake, c.handshake != nil
 	if task != nil {
 		req.Worker = task
 	}
@@ -49,7 +44,10 @@ func (c *conn) serveRequest(task *netio.Task, start clock.Time) next {
 		c.Raw.SetWritePatience(c.patience)
 	}
 
-	req.Refusal = x.readRequest()
+	if req.Refusal = x.readRequest(); req.Refusal != nil && req.Method == "PRI" && !c.served && c.IsPlain() {
+		return speakHTTP2
+	}
+	c.served = true
 	resp, failure := msg.Run(x.settings.Handler, req)
 	outcome, then := x.respond(resp, failure)
 	outcome.End = clock.Now()
@@ -89,7 +87,7 @@ func (x *exchange) readRequest() (err error) {
 	}
 	x.upload.Start(&c.Conn, x.head, c.patience, x)
 	if req.Body.Length = x.head.Length; !req.AwaitsContinue {
-		x.upload.Gather(req.Start.Add(gatherTime))
+		x.upload.Gather(req.Start.Add(msg.GatherTime))
 	}
 	if whole, ok := x.upload.Whole(); ok {
 		req.Body.Bytes, req.AwaitsContinue = whole, false

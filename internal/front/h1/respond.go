@@ -42,7 +42,7 @@ func (x *exchange) respond(resp *msg.Response, failure *msg.Error) (outcome msg.
 	}
 	x.StopUpload()
 	if outcome.Err = blameSending(err); closeEndsBody || resp.Body.Tunnel != nil {
-		_ = x.conn.Raw.Drain()
+		_ = cmp.Or(x.conn.Flush(), x.conn.Raw.Drain())
 		return outcome, resetNow
 	}
 	return outcome, closeNow
@@ -50,7 +50,7 @@ func (x *exchange) respond(resp *msg.Response, failure *msg.Error) (outcome msg.
 
 // mayPersist reports whether another request can follow on the connection.
 func (x *exchange) mayPersist(status int, failure *msg.Error) bool {
-	if !x.head.KeepAlive || x.req.Refusal != nil || x.conn.server.draining.Load() {
+	if !x.head.KeepAlive || x.req.Refusal != nil || x.conn.server.Conns.Draining() {
 		return false
 	}
 	// A stage found the request malformed, or meant for another server.
@@ -114,7 +114,7 @@ func blameSending(err error) *msg.Error {
 	if errors.Is(err, netio.ErrStalled) {
 		return msg.ErrSlowReader
 	}
-	if _, ok := errors.AsType[*h1conn.WriteError](err); ok {
+	if _, ok := errors.AsType[*h1conn.WriteError](err); ok && !errors.Is(err, msg.ErrTruncated) {
 		return msg.ErrClientGone
 	}
 	return msg.AsError(err)

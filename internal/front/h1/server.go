@@ -3,60 +3,32 @@
 package h1
 
 import (
-	"sync"
-	"sync/atomic"
-
 	"edgego/internal/clock"
 	"edgego/internal/front"
+	"edgego/internal/msg"
 	"edgego/internal/netio"
 )
 
-// Server serves the connections of one listener.
+// Server serves the HTTP/1.1 connections of one listener.
 type Server struct {
-	settings func() *front.Settings
-	draining atomic.Bool
-
-	mu    sync.Mutex
-	conns map[*conn]struct{}
+	// Settings is asked at each request.
+	Settings func() *front.Settings
+	Conns    *front.Conns
+	// HTTP2 takes over a plain connection that opens with HTTP/2's preface, and
+	// copies what has been read from it.
+	HTTP2 func(raw netio.Conn, input []byte) netio.Handler
 }
 
-// NewServer returns a server that asks for the current settings at each request.
-func NewServer(settings func() *front.Settings) *Server {
-	return &Server{settings: settings, conns: map[*conn]struct{}{}}
-}
+// Accept is the netio.AcceptFunc of a plain listener.
+func (s *Server) Accept(raw netio.Conn) netio.Handler { return s.Adopt(netio.Link{Raw: raw}, nil) }
 
-// Accept is the server's netio.AcceptFunc.
-func (s *Server) Accept(raw netio.Conn) netio.Handler {
-	settings := s.settings()
-	c := &conn{server: s, shard: raw.Shard(), peer: raw.Peer(), patience: settings.Patience, idleDue: clock.Now().Add(settings.HeadTimeout)}
-	c.Raw = raw
-	raw.SetReadDue(c.idleDue)
+// Adopt is a front.Adopter.
+func (s *Server) Adopt(link netio.Link, handshake *msg.Handshake) netio.Handler {
+	settings, raw := s.Settings(), link.Raw
+	c := &conn{server: s, shard: raw.Shard(), peer: raw.Peer(), handshake: handshake, patience: settings.Patience}
+	c.Link = link
+	c.setIdleDue(clock.Now().Add(settings.HeadTimeout))
 	raw.SetWritePatience(c.patience)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.conns[c] = struct{}{}
+	s.Conns.Add(raw)
 	return c
-}
-
-// Drain has each connection closed after its current request. Close the listener first.
-func (s *Server) Drain() {
-	s.draining.Store(true)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for c := range s.conns {
-		c.Raw.Wake()
-	}
-}
-
-// Conns counts the connections that are still served.
-func (s *Server) Conns() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.conns)
-}
-
-func (s *Server) forget(c *conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.conns, c)
 }

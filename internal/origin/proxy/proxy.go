@@ -63,7 +63,11 @@ func (p *Proxy) Serve(req *msg.Request) (*msg.Response, error) {
 	if p.keepsHost {
 		authority = req.Authority
 	}
-	return p.pool.RoundTrip(req, authority, p.target(req))
+	resp, err := p.pool.RoundTrip(req, authority, p.target(req))
+	if err == nil {
+		resp.Header.Del(1 << msg.AltSvc) // it names the origin's ports, which clients would try on ours
+	}
+	return resp, err
 }
 
 // target removes the route's prefix, however it is encoded, and leaves the rest as it is.

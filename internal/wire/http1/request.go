@@ -150,11 +150,10 @@ func AppendRequest(p []byte, req *msg.Request, authority, target []byte) []byte 
 	p = append(append(append(p, req.Method...), ' '), target...)
 	p = append(append(append(p, " HTTP/1.1\r\nHost: "...), authority...), "\r\n"...)
 	p = AppendFields(p, &req.Header)
-	switch length := req.Body.Length; {
-	case length == msg.UnknownLength:
+	if req.Body.Length == msg.UnknownLength {
 		p = append(p, chunkedLine...)
-	case length > 0, req.Method == "POST", req.Method == "PUT", req.Method == "PATCH":
-		p = appendLength(p, length)
+	} else if req.StatesLength() {
+		p = appendLength(p, req.Body.Length)
 	}
 	if req.AwaitsContinue {
 		p = append(p, "Expect: 100-continue\r\n"...)

@@ -1,0 +1,34 @@
+package netio
+
+import "sync"
+
+// Signal lets one task or goroutine wait for a change of state under a mutex.
+// A task waits without detaching: its loop goes on, and resumes it. The mutex
+// must never be held for long, since loops take it.
+type Signal struct {
+	task    *Task
+	sleeper sync.Cond
+	asleep  bool
+}
+
+// Wait unlocks mu until Notify is called. t is the caller's task, or nil.
+func (s *Signal) Wait(t *Task, mu *sync.Mutex) {
+	if t.attached() {
+		s.task = t
+		t.suspend(mu)
+		return
+	}
+	s.sleeper.L, s.asleep = mu, true
+	s.sleeper.Wait()
+}
+
+// Notify ends the wait, if there is one. The mutex is held.
+func (s *Signal) Notify() {
+	if t := s.task; t != nil {
+		s.task = nil
+		t.wakeUp()
+	} else if s.asleep {
+		s.asleep = false
+		s.sleeper.Signal()
+	}
+}

@@ -1,0 +1,122 @@
+package upstream
+
+import (
+	"errors"
+	"net/http"
+	"os"
+	"sync"
+
+	"edgego/internal/clock"
+	"edgego/internal/h1conn"
+	"edgego/internal/h2conn"
+	"edgego/internal/msg"
+	"edgego/internal/netio"
+	"edgego/internal/wire/http2"
+)
+
+// stream is an exchange on an HTTP/2 connection.
+type stream struct {
+	flight
+	h2     h2conn.Stream
+	reused bool // its connection was not dialled for it
+	call   bool // gRPC, which keeps its own deadlines and may be quiet for ever
+}
+
+var streams = sync.Pool{New: func() any { return new(stream) }}
+
+func (s *stream) exchange(req *msg.Request, authority, target []byte) (*msg.Response, error) {
+	s.h2.Task, _ = req.Worker.(*netio.Task)
+	s.resp, s.call = msg.Response{Header: s.resp.Header}, req.IsGRPC()
+	s.begin(req, &s.h2)
+	// After a failure to send, the origin's response may still be there to read.
+	if s.h2.Ask(req, authority, target, &s.resp) == nil && req.Body.Stream != nil {
+		if quiet, ok := req.Body.Stream.(interface{ AllowSilence() }); ok && s.call {
+			quiet.AllowSilence()
+		}
+		s.Unbind()
+		s.startUpload(req, s.sendBody)
+	}
+	var due clock.Time
+	if !s.call {
+		due = clock.Now().Add(s.server.responseTimeout)
+	}
+	for {
+		resp, err := s.h2.AwaitHead(s.upload.nextCheck(due))
+		switch _, malformed := errors.AsType[*msg.Error](err); {
+		case resp == &s.resp:
+			s.accept(req)
+			return resp, nil
+		case err == nil:
+			s.answered = true
+			err = s.inform(req, resp.Status, &resp.Header)
+		case malformed:
+			s.answered, err = true, garbled(err)
+		case errors.Is(err, os.ErrDeadlineExceeded) && s.upload != nil && s.h2.IsWaiting():
+			due, err = s.checkUpload(req, due)
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			s.h2.Doubt()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *stream) sendBody(body *msg.Body) error {
+	_, trailer, err := body.CopyTo(&s.h2)
+	if err == nil {
+		err = s.h2.End(trailer)
+	}
+	if err != nil && errors.Is(err, s.h2.Err()) {
+		return &h1conn.WriteError{Err: err}
+	}
+	return err
+}
+
+func (s *stream) accept(req *msg.Request) {
+	body := &s.resp.Body
+	s.answered, s.accepted, body.Owner = true, true, s
+	if body.Length != msg.UnknownLength && msg.BodyAllowed(req.Method, s.resp.Status) {
+		var whole bool
+		if body.Bytes, whole = s.h2.Whole(clock.Past); whole {
+			return
+		}
+	}
+	if s.h2.StartBody(s.patience(), s); s.call {
+		s.h2.AllowSilence()
+	}
+	body.Stream = &s.h2
+}
+
+func (s *stream) reach(err error) reach {
+	reset, isReset := errors.AsType[h2conn.ResetError](err)
+	switch {
+	case s.answered || s.upload != nil:
+		return seen
+	case reset == h2conn.ErrRefused:
+		return unseen
+	case reset.Code == http2.HTTP11Required && s.server.mayUseHTTP1():
+		s.server.multiplexes.Store(false)
+		return unseen
+	case s.reused && !isReset:
+		return maybeSeen
+	}
+	return seen
+}
+
+// Unbind lets another goroutine read the response.
+func (s *stream) Unbind() {
+	if s.upload == nil { // an upload has done so
+		s.h2.Task = nil
+	}
+}
+
+// Release ends the exchange.
+func (s *stream) Release() {
+	s.cancel.Unwatch()
+	s.endUpload(s.upload != nil && s.accepted && !s.call && s.resp.Status < http.StatusMultipleChoices && s.h2.Complete() && s.h2.Err() == nil)
+	s.h2.Close(http2.Cancel)
+	s.server, s.cancel, s.upload = nil, nil, nil
+	streams.Put(s)
+}
