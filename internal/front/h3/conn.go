@@ -20,6 +20,7 @@ type conn struct {
 	*quic.Conn
 	server  *Server
 	shard   int
+	streams int // the most requests at once
 	peer    netip.AddrPort
 	tls     *msg.Handshake
 	control *quic.SendStream
@@ -30,6 +31,7 @@ type conn struct {
 	mu        sync.Mutex
 	active    int // requests
 	idleSince clock.Time
+	spent     *quic.Stream  // an ended request whose credit is held back
 	nextID    quic.StreamID // that of the first request not yet taken
 	ended     chan struct{} // set when no more are taken, and closed after the last
 }
@@ -37,7 +39,7 @@ type conn struct {
 func newConn(s *Server, accepted *quic.Conn, shard int) *conn {
 	peer := accepted.RemoteAddr().(*net.UDPAddr).AddrPort()
 	c := &conn{Conn: accepted, server: s, shard: shard, peer: netip.AddrPortFrom(peer.Addr().Unmap(), peer.Port()),
-		greeted: make(chan struct{}), idleSince: clock.Now()}
+		streams: handshakeOf(accepted.Context()).streams, greeted: make(chan struct{}), idleSince: clock.Now()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.idle = time.AfterFunc(s.settings().IdleTimeout, c.checkIdle)
@@ -112,7 +114,7 @@ func (c *conn) acceptRequests() {
 			return
 		}
 		if c.begin(stream.StreamID()) {
-			go c.serveRequest(stream)
+			c.server.shards[c.shard].run(job{c, stream})
 		} else {
 			reset(stream, http3.RequestRejected)
 			stream.ReleaseStreamCredit()
@@ -127,15 +129,33 @@ func (c *conn) begin(id quic.StreamID) bool {
 	if c.ended != nil {
 		return false
 	}
-	c.active, c.nextID = c.active+1, id+4
+	if c.active, c.nextID = c.active+1, id+4; c.isCrowded() {
+		c.returnCredit()
+	}
 	return true
 }
 
-func (c *conn) end(now clock.Time) {
+// end lets the client make another request in place of this one. Said once the
+// response is acknowledged, that would take a packet of its own and another to
+// acknowledge it. So while the client has plenty left, it goes with the next response.
+func (c *conn) end(stream *quic.Stream, now clock.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.active, c.idleSince = c.active-1, now; c.active == 0 && c.ended != nil {
+	c.returnCredit()
+	if c.active, c.idleSince, c.spent = c.active-1, now, stream; c.isCrowded() {
+		c.returnCredit()
+	}
+	if c.active == 0 && c.ended != nil {
 		close(c.ended)
+	}
+}
+
+func (c *conn) isCrowded() bool { return c.active >= c.streams/2 }
+
+func (c *conn) returnCredit() {
+	if c.spent != nil {
+		c.spent.ReleaseStreamCredit()
+		c.spent = nil
 	}
 }
 

@@ -65,12 +65,11 @@ func (c *conn) serveRequest(stream *quic.Stream) {
 	req.Finish(outcome)
 
 	stream.CancelRead(quic.StreamErrorCode(http3.NoError))
-	stream.ReleaseStreamCredit()
 	x.in.release()
 	x.out.release()
 	x.conn, x.stream, x.settings, x.unwatch, x.in, x.upload, x.out = nil, nil, nil, nil, input{}, upload{}, output{}
 	exchanges.Put(x)
-	c.end(outcome.End)
+	c.end(stream, outcome.End)
 }
 
 func (x *exchange) readRequest() *msg.Error {

@@ -26,6 +26,7 @@ var errRefused = errors.New("the listener takes no new QUIC connections")
 
 // handshake is in the context of a connection from its first packet on.
 type handshake struct {
+	streams      int // the most requests at once
 	clientPolicy string
 	stopWatching func() bool // true if it still counts as under way
 }
@@ -53,6 +54,7 @@ func (s *Server) selectQUIC(*quic.ClientInfo) (*quic.Config, error) {
 		return nil, errRefused
 	}
 	settings := s.settings()
+	s.offeredStreams = settings.Streams
 	return &quic.Config{
 		Allow0RTT:             true,
 		HandshakeIdleTimeout:  settings.HeadTimeout / 2, // the whole handshake gets twice this
@@ -67,7 +69,7 @@ func (s *Server) selectQUIC(*quic.ClientInfo) (*quic.Config, error) {
 
 func (s *Server) beginHandshake(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {
 	s.handshakes.Add(1)
-	h := &handshake{stopWatching: context.AfterFunc(ctx, func() { s.handshakes.Add(-1) })}
+	h := &handshake{streams: s.offeredStreams, stopWatching: context.AfterFunc(ctx, func() { s.handshakes.Add(-1) })}
 	return context.WithValue(ctx, handshakeKey{}, h), nil
 }
 

@@ -247,3 +247,27 @@ func TestResetRequestsCountUntilTheirHandlersReturn(t *testing.T) {
 	close(release)
 	eventually(t, func() bool { _, err := c.OpenStream(); return err == nil })
 }
+
+func TestEveryStreamCanBeUsed(t *testing.T) {
+	r := start(t, echo)
+	for streams := 1; streams <= 5; streams++ {
+		settings := *r.current.Load()
+		settings.Streams = streams
+		r.current.Store(&settings)
+		c := r.connect()
+		for range 3 {
+			var open []*quic.Stream
+			for len(open) < streams {
+				var s *quic.Stream
+				eventually(t, func() bool { s, _ = c.OpenStream(); return s != nil })
+				must(s.Write([]byte(head("PUT", "/") + data("a"))))
+				must(next(s))
+				open = append(open, s)
+			}
+			for _, s := range open {
+				_ = s.Close()
+				equal(t, whole(s), "a")
+			}
+		}
+	}
+}

@@ -19,7 +19,7 @@ import (
 // Server serves the connections of one UDP socket.
 type Server struct {
 	settings  func() *front.Settings
-	shards    int
+	shards    []workers
 	socket    *net.UDPConn
 	transport quic.Transport
 	listener  *quic.EarlyListener
@@ -29,6 +29,10 @@ type Server struct {
 	free       sync.Once
 	draining   atomic.Bool
 	handshakes atomic.Int64 // those under way
+
+	// offeredStreams passes from selectQUIC to beginHandshake, which quic-go calls
+	// in turn on one goroutine.
+	offeredStreams int
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
@@ -43,7 +47,7 @@ func Listen(address string, settings func() *front.Settings, shards int) (*Serve
 	}
 	// quic-go would print its advice on buffer sizes past the log. The manual has it.
 	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
-	s := &Server{settings: settings, shards: max(shards, 1), socket: socket.(*net.UDPConn),
+	s := &Server{settings: settings, shards: make([]workers, max(shards, 1)), socket: socket.(*net.UDPConn),
 		started: make(chan struct{}), conns: map[*conn]struct{}{}}
 	if err := s.listen(); err != nil {
 		_ = socket.Close()
@@ -69,7 +73,7 @@ func (s *Server) accept() {
 		if err != nil {
 			return
 		}
-		c := newConn(s, accepted, count%s.shards)
+		c := newConn(s, accepted, count%len(s.shards))
 		s.mu.Lock()
 		s.conns[c] = struct{}{}
 		s.mu.Unlock()
@@ -141,5 +145,8 @@ func (s *Server) freeSocket() {
 	s.free.Do(func() {
 		_ = s.transport.Close()
 		_ = s.socket.Close()
+		for i := range s.shards {
+			s.shards[i].stop()
+		}
 	})
 }
