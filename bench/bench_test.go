@@ -3,13 +3,10 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -39,6 +36,12 @@ func TestJudge(t *testing.T) {
 		"a log that drops":     {[]row{cost("edgego", 6), with(cost("edgego-log", 6), func(r *row) { r.dropped = 1 })}, []bool{false}},
 		"errors":               {[]row{with(cost("edgego", 1), func(r *row) { r.errors = 1 }), cost("nginx", 9)}, []bool{false}},
 		"a dear second core":   {[]row{cost("edgego", 6), with(cost("edgego", 7), func(r *row) { r.cores = 2 })}, []bool{false}},
+		"no peer has figures": {
+			[]row{cost("edgego", 6), with(cost("caddy"), func(r *row) { r.failure = io.EOF })}, []bool{false},
+		},
+		"fast but compressing less": {[]row{
+			with(cost("edgego", 1), func(r *row) { r.compression = 2.9 }), with(cost("nginx", 9), func(r *row) { r.compression = 3 }),
+		}, []bool{false}},
 		"a peer that failed": {
 			[]row{cost("edgego", 6), cost("nginx", 9), with(cost("haproxy", 0), func(r *row) { r.failure = io.EOF })}, []bool{true},
 		},
@@ -53,15 +56,13 @@ func TestJudge(t *testing.T) {
 	}
 }
 
-func TestClientChecksBodies(t *testing.T) {
-	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "body") }))
-	defer srv.Close()
-	for body, want := range map[string]error{"body": nil, "bodY": errWrongBody, "bod": errWrongBody, "body!": errWrongBody} {
-		c := newClient(srv.Listener.Addr().String())
-		if err := c.exchange("GET / HTTP/1.1\r\nHost: a\r\n\r\n", []byte(body)); !errors.Is(err, want) {
-			t.Errorf("expecting %q: got %v, want %v", body, err, want)
+func TestWorkloadsNameContenders(t *testing.T) {
+	for _, w := range workloads {
+		for name := range strings.FieldsSeq(w.against) {
+			if !slices.ContainsFunc(contenders, named(name)) {
+				t.Errorf("%s runs against %q, which is no contender", w, name)
+			}
 		}
-		c.close()
 	}
 }
 

@@ -3,83 +3,95 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
+	"compress/gzip"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"sync"
-	"time"
+	"sync/atomic"
+
+	"github.com/klauspost/compress/zstd"
 )
 
-// A client is one HTTP/1.1 connection that checks every reply byte for byte.
-// It connects when it first sends, and again after close.
-type client struct {
+// An endpoint says how to reach a server, and how its replies must be.
+type endpoint struct {
 	addr     string
-	conn     net.Conn
-	in       *bufio.Reader
-	buf      []byte
-	received int // bytes of heads and bodies
+	protocol protocol
+	roots    *x509.CertPool
+	resume   bool   // every connection after a client's first resumes its TLS session
+	coding   string // the Content-Encoding of replies
 }
 
-func newClient(addr string) *client {
-	return &client{addr: addr, in: bufio.NewReader(nil), buf: make([]byte, 32*kib)}
+// A client is one connection that checks every reply byte for byte. It connects
+// when it first sends, and again after close. Goroutines may share one whose
+// protocol has streams.
+type client struct {
+	endpoint
+	mu       sync.Mutex // guards connecting
+	session  session
+	tickets  tls.ClientSessionCache
+	received int          // bytes of HTTP/1.1 heads and bodies
+	encoded  atomic.Int64 // bytes of compressed bodies
 }
 
-// Read counts what c.in takes from the connection.
-func (c *client) Read(p []byte) (int, error) {
-	n, err := c.conn.Read(p)
-	c.received += n
-	return n, err
+func (c *client) connect() (s session, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.session == nil {
+		c.session, err = pick(c.protocol == h3, c.dialQUIC, c.dialTCP)()
+	}
+	return c.session, err
 }
 
 func (c *client) close() {
-	if c.conn != nil {
-		c.conn.Close()
-		c.conn = nil
+	if c.session != nil {
+		c.session.Close()
+		c.session = nil
 	}
 }
 
 // exchange sends one request, or several in a pipeline, and expects a 200 with each of bodies.
-func (c *client) exchange(requests string, bodies ...[]byte) (err error) {
-	if c.conn == nil {
-		if c.conn, err = net.DialTimeout("tcp", c.addr, replyTimeout); err != nil {
-			return err
-		}
-		c.in.Reset(c)
-	}
-	if err := c.conn.SetDeadline(time.Now().Add(replyTimeout)); err != nil {
-		return err
-	}
-	if _, err := io.WriteString(c.conn, requests); err != nil {
+func (c *client) exchange(requests string, bodies ...[]byte) error {
+	s, err := c.connect()
+	if err != nil {
 		return err
 	}
 	for _, body := range bodies {
-		if err := c.expect(body); err != nil {
+		resp, err := s.roundTrip(requests)
+		if err != nil {
 			return err
 		}
+		if err := errors.Join(c.expect(resp, body), resp.Body.Close()); err != nil {
+			return err
+		}
+		requests = ""
 	}
 	return nil
 }
 
 var errWrongBody = errors.New("a reply has the wrong body")
 
-func (c *client) expect(want []byte) error {
-	resp, err := http.ReadResponse(c.in, nil)
+var buffers = sync.Pool{New: func() any { return new([32 * kib]byte) }}
+
+func (c *client) expect(resp *http.Response, want []byte) error {
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("a reply has status %d", resp.StatusCode)
+	}
+	body, err := c.decoded(resp)
 	if err != nil {
 		return err
 	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("a reply has status %s", resp.Status)
-	}
+	buf := buffers.Get().(*[32 * kib]byte)
+	defer buffers.Put(buf)
 	for {
-		n, err := resp.Body.Read(c.buf)
+		n, err := body.Read(buf[:])
 		var ok bool
-		switch want, ok = bytes.CutPrefix(want, c.buf[:n]); {
+		switch want, ok = bytes.CutPrefix(want, buf[:n]); {
 		case !ok, err == io.EOF && len(want) > 0:
 			return errWrongBody
 		case err == io.EOF:
@@ -90,20 +102,40 @@ func (c *client) expect(want []byte) error {
 	}
 }
 
-// withClients runs work on n clients at once. The first error cancels the
-// others' context, and is returned.
-func withClients(ctx context.Context, addr string, n int, work func(context.Context, *client) error) error {
+func (c *client) decoded(resp *http.Response) (io.Reader, error) {
+	if coding := resp.Header.Get("Content-Encoding"); coding != c.coding {
+		return nil, fmt.Errorf("a reply has Content-Encoding %q, not %q", coding, c.coding)
+	}
+	if c.coding == "" {
+		return resp.Body, nil
+	}
+	encoded, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return nil, err
+	}
+	c.encoded.Add(int64(len(encoded)))
+	if c.coding == "gzip" {
+		return gzip.NewReader(bytes.NewReader(encoded))
+	}
+	return zstd.NewReader(bytes.NewReader(encoded), zstd.WithDecoderConcurrency(1)) // It starts no goroutine.
+}
+
+// withClients runs work on n clients at once, and on each of them streams
+// times. The first error cancels the others' context, and is returned.
+func withClients(ctx context.Context, e endpoint, n, streams int, work func(context.Context, *client) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var wg sync.WaitGroup
 	for range n {
-		wg.Go(func() {
-			c := newClient(addr)
-			defer c.close()
-			if err := work(ctx, c); err != nil {
-				cancel(err)
-			}
-		})
+		c := &client{endpoint: e}
+		defer c.close()
+		for range streams {
+			wg.Go(func() {
+				if err := work(ctx, c); err != nil {
+					cancel(err)
+				}
+			})
+		}
 	}
 	wg.Wait()
 	return context.Cause(ctx)

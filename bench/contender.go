@@ -31,6 +31,9 @@ const (
 	zeroCopy sending = "zero-copy" // sendfile or splice
 	split    sending = "split"     // the head in a packet of its own, then sendfile
 	corked   sending = "corked"    // sendfile under TCP_CORK
+
+	gzip1 sending = "gzip 1" // the fastest level, and nginx's default
+	gzip6 sending = "gzip 6" // zlib's default
 )
 
 // A contender is a server that can be measured.
@@ -39,8 +42,8 @@ type contender struct {
 	role    role
 	command func(*server) (*exec.Cmd, error) // writes its configuration too
 
-	sendings map[mode][]sending // the ways worth trying on large bodies
-	sending  sending            // the one in use; empty for small bodies, which are copied
+	sendings map[mode][]sending // the ways worth trying on files and large bodies, without TLS
+	sending  sending            // the one in use; empty where bodies are simply copied
 
 	engine string // edgego's; empty for auto
 	pins   bool   // edgego pins itself to the server's own core
@@ -54,9 +57,12 @@ var contenders = []contender{
 	{name: "edgego-std", role: variant, command: edgegoCommand, engine: "std"},
 	{name: "edgego-pinned", role: variant, command: edgegoCommand, pins: true},
 	{name: "edgego-log", role: variant, command: edgegoCommand, logs: true},
-	{name: "nginx", role: peer, command: nginxCommand, sendings: map[mode][]sending{hit: {copying, zeroCopy, corked}}},
+	{name: "nginx", role: peer, command: nginxCommand, sendings: map[mode][]sending{
+		hit: {copying, zeroCopy, corked}, static: {copying, zeroCopy, corked}, compress: {gzip1, gzip6}}},
 	{name: "haproxy", role: peer, command: haproxyCommand, sendings: map[mode][]sending{proxy: {copying, zeroCopy}}},
 	{name: "varnish", role: peer, command: varnishCommand},
+	{name: "h2o", role: peer, command: h2oCommand},
+	{name: "caddy", role: peer, command: caddyCommand},
 	{name: "floor", role: floor, command: floorCommand, sendings: map[mode][]sending{hit: {copying, zeroCopy, split, corked}, proxy: {copying, zeroCopy}}},
 }
 
@@ -66,7 +72,7 @@ func (c contender) String() string {
 
 // setUps returns c once for each way in which it runs w.
 func (c contender) setUps(w workload) []contender {
-	if !w.large() || c.sendings[w.mode] == nil {
+	if w.secure() || w.distant || !w.large() && w.mode != static || c.sendings[w.mode] == nil {
 		return []contender{c}
 	}
 	var all []contender
@@ -86,12 +92,20 @@ cache: {memory: %dMiB}
 sites:
   - listen: %q
     routes:
-      - {path: /, proxy: "http://%s", cache: %t}
+      - {path: /, %s}
 `
 
 func edgegoCommand(s *server) (*exec.Cmd, error) {
+	w, r := s.workload, s.rig
+	route := fmt.Sprintf(`proxy: "%s://%s", cache: %t`, w.originScheme(), s.originAddr(), w.mode.caches())
+	if w.mode == static {
+		route = fmt.Sprintf("static: %q", r.origin.root)
+	}
 	conf := fmt.Sprintf(edgegoConf, s.admin, pick(s.contender.logs, "./access.log", "off"),
-		cmp.Or(s.contender.engine, "auto"), s.workload.cacheMiB(), s.addr, s.rig.origin.addr, s.workload.mode != proxy)
+		cmp.Or(s.contender.engine, "auto"), w.cacheMiB(), s.url(), route)
+	if w.secure() {
+		conf += fmt.Sprintf("    tls: {cert: %q, key: %q}\n", r.cert.file, r.cert.keyFile)
+	}
 	if s.contender.pins {
 		conf += fmt.Sprintf("pin: {cpus: %d}\n", s.rig.cpus[0])
 	}
@@ -121,11 +135,14 @@ func floorCommand(s *server) (*exec.Cmd, error) {
 		split:    {"-zero-copy", "-split"},
 		corked:   {"-zero-copy", "-cork"},
 	}[s.contender.sending]...)
-	if w.mode != hit {
+	if w.secure() {
+		args = append(args, "-cert", s.rig.cert.file, "-key", s.rig.cert.keyFile)
+	}
+	if !w.mode.local() {
 		return exec.Command(s.rig.floor, append(args, "-relay", s.rig.origin.addr)...), nil
 	}
 	reply := fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n%s\r\n%s",
-		w.size, pick(w.reconnect, "Connection: close\r\n", ""), object{w.size, 0}.body())
+		w.size, pick(w.reconnect, "Connection: close\r\n", ""), w.object(0).body())
 	args = append(args, "-reply", "reply", "-close="+strconv.FormatBool(w.reconnect))
 	return exec.Command(s.rig.floor, args...), s.writeFile("reply", reply)
 }

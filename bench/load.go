@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"edgego/internal/testrig"
 )
 
 // A load saturates one server. It keeps its connections while it is paused,
@@ -20,6 +22,17 @@ type load interface {
 	stop() (failed int, err error)
 }
 
+func (s *server) startLoad() (load, error) {
+	switch w := s.workload; {
+	case w.protocol == h3, w.secure() && w.reconnect:
+		return startGoLoad(s)
+	case w.protocol == h2:
+		return startH2load(s)
+	default:
+		return startWrk(s)
+	}
+}
+
 // A loadProcess is a program that makes load, paused by signal.
 type loadProcess struct {
 	*exec.Cmd
@@ -27,7 +40,15 @@ type loadProcess struct {
 }
 
 func (s *server) startLoadProcess(name string, args ...string) (*loadProcess, error) {
-	p := &loadProcess{Cmd: pinned(exec.Command(name, args...), s.rig.cpus[1])}
+	bin, err := testrig.Tool(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.writeFile("openssl.cnf", opensslConf); err != nil {
+		return nil, err
+	}
+	p := &loadProcess{Cmd: pinned(exec.Command(bin, args...), s.rig.cpus[1])}
+	p.Env = append(p.Environ(), "OPENSSL_CONF=openssl.cnf")
 	p.Dir, p.Stdout, p.Stderr = s.dir, &p.output, &p.output
 	p.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return p, p.Start()
@@ -37,15 +58,19 @@ func (p *loadProcess) pause() error { return p.Process.Signal(syscall.SIGSTOP) }
 
 func (p *loadProcess) resume() error { return p.Process.Signal(syscall.SIGCONT) }
 
-// rampUp waits until l has made n more requests, and a little longer.
-func rampUp(ctx context.Context, l load, n int) error {
+// rampUp waits until l has made all its connections and is steady.
+func rampUp(ctx context.Context, l load, w workload) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout, errors.New("no replies"))
 	defer cancel()
 	first, err := l.count()
-	for now := first; err == nil && now < first+n; {
+	for now := first; err == nil && now < first+2*w.inFlight(); {
 		if now, err = l.count(); err == nil {
 			err = sleep(ctx, 25*time.Millisecond)
 		}
+	}
+	if err == nil && w.secure() {
+		// The first connections can make those requests while the rest still shake hands.
+		return sleep(ctx, time.Duration(w.connections())*2*time.Millisecond)
 	}
 	return err
 }

@@ -32,5 +32,5 @@ end
 
 function done(summary)
   local e = summary.errors
-  print("failed: " .. e.connect + e.read + e.write + e.status + e.timeout)
+  print("failed: " .. e.connect + e.read + e.write + e.status) -- Not timeouts, which a long pause causes.
 end

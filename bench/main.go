@@ -17,16 +17,18 @@ import (
 
 // options are the command line.
 type options struct {
-	workloads  []workload
-	contenders []contender
-	chosen     bool // contenders were named, so each runs on every workload
-	cores      []int
-	rounds     int
-	duration   time.Duration
-	edgego     string
-	p99        bool
-	hold       bool
-	memory     bool
+	workloads   []workload
+	contenders  []contender
+	chosen      bool // contenders were named, so variants run on every workload
+	cores       []int
+	coresChosen bool // or else only some workloads run on two
+	rounds      int
+	duration    time.Duration
+	edgego      string
+	caddy       string
+	p99         bool
+	hold        bool
+	memory      bool
 }
 
 var errNotMet = errors.New("not every target is met")
@@ -69,11 +71,15 @@ func parseFlags() (options, error) {
 	flag.IntVar(&o.rounds, "rounds", 7, "rounds to take the median of")
 	flag.DurationVar(&o.duration, "duration", 450*time.Millisecond, "measured time per round")
 	flag.StringVar(&o.edgego, "edgego", "", "run this `binary` instead of building one")
+	flag.StringVar(&o.caddy, "caddy", "caddy", "Caddy's `binary`: an absolute path, or a name in PATH")
 	flag.BoolVar(&o.p99, "p99", true, "also measure latency at a fixed rate")
 	flag.BoolVar(&o.hold, "hold", false, "keep one contender under one workload for -duration, for profiling")
 	flag.BoolVar(&o.memory, "memory", false, "check edgego's memory bounds instead")
 	flag.Parse()
-	flag.Visit(func(f *flag.Flag) { o.chosen = o.chosen || f.Name == "contenders" })
+	flag.Visit(func(f *flag.Flag) {
+		o.chosen = o.chosen || f.Name == "contenders"
+		o.coresChosen = o.coresChosen || f.Name == "cores"
+	})
 
 	switch {
 	case flag.NArg() > 0:

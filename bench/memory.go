@@ -51,11 +51,11 @@ func (r *rig) checkMemory(ctx context.Context) (failure error) {
 }
 
 func (r *rig) peakMemory(ctx context.Context, check memoryCheck) (int, error) {
-	s, err := r.start(check.contender, churnWorkload, len(r.cpus))
-	if err != nil {
-		return 0, err
-	}
+	s := r.start(check.contender, churnWorkload, len(r.cpus))
 	defer s.stop()
+	if s.failure != nil {
+		return 0, s.failure
+	}
 	done := make(chan error)
 	go func() { done <- check.load(ctx, s) }()
 	for peak := 0; ; {

@@ -54,12 +54,12 @@ func churnCheck(name string, phases ...churn) memoryCheck {
 // run fetches new objects until their heads and bodies add up to volume.
 func (c churn) run(ctx context.Context, s *server, volume int64) error {
 	for _, size := range c.sizes {
-		if err := s.rig.origin.publish(size); err != nil {
+		if err := publish(s.rig.origin.root, workload{size: size}); err != nil {
 			return err
 		}
 	}
 	var total atomic.Int64
-	return withClients(ctx, s.addr, c.connections, func(ctx context.Context, cl *client) error {
+	return withClients(ctx, s.endpoint(), c.connections, 1, func(ctx context.Context, cl *client) error {
 		for total.Load() < volume && ctx.Err() == nil {
 			requests, bodies := c.batch()
 			cl.received = 0
@@ -78,7 +78,7 @@ func (c churn) batch() (string, [][]byte) {
 	var bodies [][]byte
 	for range c.pipeline {
 		id := int(fetches.Add(1))
-		obj := object{c.sizes[id%len(c.sizes)], id}
+		obj := object{size: c.sizes[id%len(c.sizes)], id: id}
 		for range c.repeats {
 			fmt.Fprintf(&requests, "GET %s HTTP/1.1\r\nHost: www.example.com\r\n\r\n", obj.target())
 			bodies = append(bodies, obj.body())

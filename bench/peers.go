@@ -18,35 +18,55 @@ open_file_cache_valid 1h;
 proxy_cache_path %s keys_zone=objects:64m max_size=%dm inactive=1d use_temp_path=off;
 upstream origin {
 	server %s;
-	keepalive 512;
+	keepalive 1024;
 	keepalive_requests 1000000000;
 	keepalive_timeout 1h;
 }
 server {
-	listen %s backlog=4096 deferred reuseport;
-	location / {
-		proxy_pass http://origin;
-		proxy_http_version 1.1;
-		proxy_set_header Connection "";
-		%s
-	}
+	listen %s backlog=4096 deferred reuseport%s;
+	location / { %s }
 }`
+
+const nginxProxy = `proxy_pass http://origin; proxy_http_version 1.1; proxy_set_header Connection "";`
+
+// nginxTLS follows the address. One ticket is what the others send.
+const nginxTLS = ` ssl%s;
+	ssl_certificate %q;
+	ssl_certificate_key %q;
+	ssl_protocols TLSv1.3;
+	ssl_ecdh_curve ` + keyExchange + `;
+	ssl_conf_command Ciphersuites ` + cipherSuite + `;
+	ssl_conf_command NumTickets 1;
+	ssl_session_timeout 1h;
+	http2_chunk_size 16k`
 
 // nginxCommand keeps the cache where it is cheapest: tmpfs creates files
 // faster than a disk's file system does, but sends them more slowly.
 func nginxCommand(s *server) (*exec.Cmd, error) {
 	w := s.workload
-	location := pick(w.mode == proxy, "", "proxy_cache objects;")
-	if w.large() && w.mode == proxy {
+	location := nginxProxy
+	switch {
+	case w.mode == static:
+		location = fmt.Sprintf("root %q;", s.rig.origin.root)
+	case w.h2Origin:
+		location = "grpc_pass origin;" // Its only way to speak HTTP/2 upstream.
+	case w.mode.caches():
+		location += "proxy_cache objects;"
+	case w.large():
 		location += "proxy_buffer_size 128k; proxy_buffers 4 128k;"
 	}
+	const gzip = "gzip on; gzip_types text/plain; gzip_vary on; gzip_buffers 4 64k; gzip_comp_level "
 	location += map[sending]string{
 		copying:  "output_buffers 1 256k;",
 		zeroCopy: "sendfile on; sendfile_max_chunk 0;",
 		corked:   "sendfile on; sendfile_max_chunk 0; tcp_nopush on;",
-	}[s.contender.sending]
+		gzip1:    gzip + "1;",
+		gzip6:    gzip + "6;",
+	}[pick(w.secure() && w.large(), copying, s.contender.sending)]
+	secure := fmt.Sprintf(nginxTLS, pick(w.protocol == h2, " http2", ""), s.rig.cert.file, s.rig.cert.keyFile)
+	cache := filepath.Join(pick(w.mode == miss, s.memDir(), s.dir), "cache")
 	return testrig.Nginx(s.dir, s.cores,
-		fmt.Sprintf(nginxConf, 2*urls, filepath.Join(pick(w.mode == miss, s.memDir(), s.dir), "cache"), w.cacheMiB(), s.rig.origin.addr, s.addr, location))
+		fmt.Sprintf(nginxConf, 2*urls, cache, w.cacheMiB(), s.originAddr(), s.addr, pick(w.secure(), secure, ""), location))
 }
 
 const haproxyConf = `global
@@ -60,9 +80,11 @@ defaults
 	timeout server 1h
 	http-reuse always
 listen edge
-	bind %s defer-accept
-	server origin %s
+	bind %s defer-accept%s
+	server origin %s pool-purge-delay 1h%s
 %s`
+
+const haproxyTLS = " ssl crt %q alpn h2,http/1.1 ssl-min-ver TLSv1.3 curves " + keyExchange + " ciphersuites " + cipherSuite
 
 const haproxyCache = `	http-request cache-use objects
 	http-response cache-store objects
@@ -85,7 +107,8 @@ func haproxyCommand(s *server) (*exec.Cmd, error) {
 	if w.mode != proxy {
 		rest = fmt.Sprintf(haproxyCache, w.cacheMiB(), 2*w.size+4*kib)
 	}
-	conf := fmt.Sprintf(haproxyConf, s.cores, bufsize, s.addr, s.rig.origin.addr, rest)
+	conf := fmt.Sprintf(haproxyConf, s.cores, bufsize, s.addr, pick(w.secure(), fmt.Sprintf(haproxyTLS, s.rig.cert.file), ""),
+		s.originAddr(), pick(w.h2Origin, " proto h2", ""), rest)
 	return exec.Command(bin, "-db", "-f", "haproxy.cfg"), s.writeFile("haproxy.cfg", conf)
 }
 

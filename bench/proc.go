@@ -89,17 +89,27 @@ func (f family) memory() int {
 }
 
 func memfdBytes(pid int) int {
-	dir := fmt.Sprintf("/proc/%d/fd", pid)
 	total, seen := 0, map[uint64]bool{}
-	for _, fd := range numbered(dir) {
-		link := filepath.Join(dir, strconv.Itoa(fd))
+	for _, link := range openFiles(pid, "/memfd:") {
 		var st unix.Stat_t
-		if target, _ := os.Readlink(link); strings.HasPrefix(target, "/memfd:") && unix.Stat(link, &st) == nil && !seen[st.Ino] {
+		if unix.Stat(link, &st) == nil && !seen[st.Ino] {
 			seen[st.Ino] = true
 			total += int(st.Blocks) * 512
 		}
 	}
 	return total
+}
+
+// openFiles returns the links in /proc to a process's files whose names start with prefix.
+func openFiles(pid int, prefix string) (links []string) {
+	dir := fmt.Sprintf("/proc/%d/fd", pid)
+	for _, fd := range numbered(dir) {
+		link := filepath.Join(dir, strconv.Itoa(fd))
+		if target, _ := os.Readlink(link); strings.HasPrefix(target, prefix) {
+			links = append(links, link)
+		}
+	}
+	return links
 }
 
 // readProc returns one of a process's files, or nothing if it has ended.

@@ -24,8 +24,10 @@ func (r *rig) printSetting() {
 	fmt.Printf("%s, %d CPUs, %.0f GiB, Linux %s, loopback, TCP congestion control %s.\n", field(cpus, "model name"), strings.Count(cpus, "processor\t"),
 		float64(statusField(read("/proc/meminfo"), "MemTotal"))*kib/gib,
 		read("/proc/sys/kernel/osrelease"), read("/proc/sys/net/ipv4/tcp_congestion_control"))
-	fmt.Printf("nginx %s, HAProxy %s, Varnish %s, wrk %s.\n",
-		version("nginx", "-v"), version("haproxy", "-v"), version("varnishd", "-V"), version("wrk", "-v"))
+	fmt.Printf("nginx %s, HAProxy %s, Varnish %s, h2o %s, Caddy %s, wrk %s, h2load %s.\n",
+		version("nginx", "-v"), version("haproxy", "-v"), version("varnishd", "-V"), version("h2o", "-v"),
+		version(r.caddy, "version"), version("wrk", "-v"), version("h2load", "--version"))
+	fmt.Printf("TLS 1.3 with ECDSA P-256, %s and %s.\n", keyExchange, cipherSuite)
 	fmt.Printf("Medians of %d rounds of %s in short turns, over %d URLs. Memory leaves out the page cache, where nginx keeps its objects.\n",
 		r.rounds, r.duration, urls)
 }
@@ -47,9 +49,17 @@ func (r row) print() {
 		printCells(append(cells, "", "", "", "", "", oneLine(r.failure))...)
 		return
 	}
+	if r.workload.distant {
+		took := r.intervals.median()
+		printCells(append(cells, "", "", fmt.Sprintf("%.1f ms each (%.1f round trips)", took/1000, took/micros(2*linkDelay)), "", "", "0")...)
+		return
+	}
 	rate, p99, errors := fmt.Sprintf("%.0f", 1e6/r.intervals.median()), "", strconv.Itoa(r.errors)
 	if r.workload.latency {
 		rate += fmt.Sprintf(" (%.1f µs each)", r.intervals.median())
+	}
+	if r.compression > 0 {
+		rate += fmt.Sprintf(" (%.0f MB per CPU second, at %.2f:1)", float64(r.workload.size)/r.cpus.median(), r.compression)
 	}
 	if len(r.p99s) > 0 {
 		p99 = fmt.Sprintf("%.0f at %d/s", r.p99s.median(), r.workload.rate)

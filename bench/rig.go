@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,8 @@ type rig struct {
 	cpus   []int  // a one-core server's, then the load's and the origin's
 	floor  string
 	origin *origin
+	cert   certificate
+	link   *link // nil until a workload needs it
 }
 
 func newRig(opts options) (*rig, error) {
@@ -57,6 +60,9 @@ func (r *rig) setUp() (err error) {
 	if r.floor, err = testrig.Build(r.dir, "edgego/bench/floor"); err != nil {
 		return err
 	}
+	if r.cert, err = newCertificate(r.dir); err != nil {
+		return err
+	}
 	if r.origin, err = startOrigin(r.dir, r.cpus[1]); err != nil {
 		return err
 	}
@@ -70,6 +76,9 @@ func (r *rig) setUp() (err error) {
 func (r *rig) close() {
 	if r.origin != nil {
 		r.origin.Stop()
+	}
+	if r.link != nil {
+		r.link.close()
 	}
 	os.RemoveAll(r.dir)
 	os.RemoveAll(r.memDir)
@@ -96,8 +105,14 @@ func (r *rig) compare(ctx context.Context) error {
 // contest measures one workload. All its servers, of one core and of two, are
 // up together and take turns, so that the machine's drift touches them alike.
 func (r *rig) contest(ctx context.Context, w workload) ([]row, error) {
-	if err := r.origin.publish(w.size); err != nil {
+	err := publish(r.origin.root, w)
+	if err != nil {
 		return nil, err
+	}
+	if w.distant && r.link == nil {
+		if r.link, err = newLink(); err != nil {
+			return []row{{workload: w, contender: contenders[0], cores: 1, failure: err}}, nil
+		}
 	}
 	var servers []*server
 	defer func() {
@@ -107,24 +122,13 @@ func (r *rig) contest(ctx context.Context, w workload) ([]row, error) {
 		}
 		wg.Wait()
 	}()
-	for _, cores := range r.cores {
+	for _, cores := range r.coresFor(w) {
 		for _, c := range r.entrants(w) {
-			s, err := r.start(c, w, cores)
-			if err != nil {
-				return nil, err
-			}
-			servers = append(servers, s)
-			if s.failure = s.warm(ctx); ctx.Err() != nil {
-				return nil, context.Cause(ctx)
-			}
+			servers = append(servers, r.start(c, w, cores))
 		}
 	}
-	unix.Sync() // Or nginx's cache files would be written back during a round.
-
-	for range r.rounds {
-		if err := r.round(ctx, servers, w.turn()); err != nil {
-			return nil, err
-		}
+	if err := pick(w.distant, r.visits, r.saturate)(ctx, servers); err != nil {
+		return nil, err
 	}
 	var rows []row
 	for _, s := range servers {
@@ -134,11 +138,28 @@ func (r *rig) contest(ctx context.Context, w workload) ([]row, error) {
 	return rows, nil
 }
 
+// saturate warms the servers, and measures them under full load.
+func (r *rig) saturate(ctx context.Context, servers []*server) error {
+	err := eachSound(ctx, servers, func(s *server) error { return s.warm(ctx) })
+	unix.Sync() // Or new files would be written back during a round.
+	for round := 0; err == nil && round < r.rounds && len(servers) > 0; round++ {
+		err = r.round(ctx, servers, servers[0].workload.turn())
+	}
+	return err
+}
+
+func (r *rig) coresFor(w workload) []int {
+	if r.coresChosen || w.twoCores {
+		return r.cores
+	}
+	return []int{1}
+}
+
 // entrants returns the contenders that run w, once for each of their set-ups.
 func (r *rig) entrants(w workload) []contender {
 	var all []contender
 	for _, c := range r.contenders {
-		if c.role != variant || r.chosen || slices.Contains(w.variants, c.name) {
+		if c.role == product || c.role == variant && r.chosen || slices.Contains(strings.Fields(w.against), c.name) {
 			all = append(all, c.setUps(w)...)
 		}
 	}
@@ -148,18 +169,22 @@ func (r *rig) entrants(w workload) []contender {
 // hold keeps one server under load, for a profiler to attach to.
 func (r *rig) hold(ctx context.Context) error {
 	w := r.workloads[0]
-	if err := r.origin.publish(w.size); err != nil {
+	entrants := r.entrants(w)
+	if len(entrants) == 0 || w.distant {
+		return fmt.Errorf("-hold cannot load %s with %s", r.contenders[0], w)
+	}
+	if err := publish(r.origin.root, w); err != nil {
 		return err
 	}
-	s, err := r.start(r.entrants(w)[0], w, r.cores[0])
-	if err != nil {
-		return err
-	}
+	s := r.start(entrants[0], w, r.cores[0])
 	defer s.stop()
+	if s.failure != nil {
+		return s.failure
+	}
 	if err := s.warm(ctx); err != nil {
 		return err
 	}
-	fmt.Printf("pid %d\nlisten http://%s\n", s.Pid(), s.addr)
+	fmt.Printf("pid %d\nlisten %s\n", s.Pid(), s.url())
 	if s.contender.isEdgego() {
 		fmt.Printf("admin http://%s\ntoken %s\nbinary %s\n", s.admin, filepath.Join(s.dir, "state", "admin.token"), r.edgego)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"edgego/internal/testrig"
 )
@@ -26,31 +27,45 @@ type server struct {
 	tally     tally
 }
 
-func (r *rig) start(c contender, w workload, cores int) (s *server, err error) {
-	s = &server{rig: r, row: row{contender: c, workload: w, cores: cores}}
-	if s.dir, err = os.MkdirTemp(r.dir, c.name+"-"); err != nil {
-		return nil, err
+// start returns a server that must be stopped, even if it has a failure.
+func (r *rig) start(c contender, w workload, cores int) *server {
+	s := &server{rig: r, row: row{contender: c, workload: w, cores: cores}}
+	if w.distant {
+		s.failure = r.link.server.do(s.launch)
+	} else {
+		s.failure = s.launch()
+	}
+	return s
+}
+
+func (s *server) launch() (err error) {
+	if s.dir, err = os.MkdirTemp(s.rig.dir, s.contender.name+"-"); err != nil {
+		return err
 	}
 	if err := os.Mkdir(s.memDir(), 0o700); err != nil {
-		return nil, err
+		return err
 	}
 	if s.addr, err = testrig.FreeAddr(); err != nil {
-		return nil, err
+		return err
+	}
+	if s.workload.distant {
+		s.addr = strings.Replace(s.addr, "127.0.0.1", serverIP, 1)
 	}
 	if s.admin, err = testrig.FreeAddr(); err != nil {
-		return nil, err
+		return err
 	}
-	cmd, err := c.command(s)
+	cmd, err := s.contender.command(s)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if s.Process, err = testrig.Serve(pinned(cmd, r.cpus[:cores]...), s.dir, s.addr); err != nil {
-		return nil, err
-	}
-	return s, nil
+	s.Process, err = testrig.Serve(pinned(cmd, s.rig.cpus[:s.cores]...), s.dir, s.addr)
+	return err
 }
 
 func (s *server) stop() {
+	if s.Process == nil {
+		return // Its folders go with the rig's.
+	}
 	s.failure = cmp.Or(s.failure, s.stopLoad())
 	s.Stop()
 	if out := s.Output(); out != "" && (s.failure != nil || s.errors > 0) {
@@ -63,18 +78,32 @@ func (s *server) stop() {
 // memDir is the server's folder in tmpfs.
 func (s *server) memDir() string { return filepath.Join(s.rig.memDir, filepath.Base(s.dir)) }
 
-// warm fetches every URL twice, which fills the cache and then checks what it holds.
+func (s *server) url() string { return s.workload.scheme() + "://" + s.addr }
+
+func (s *server) originAddr() string {
+	return pick(s.workload.h2Origin, s.rig.origin.h2Addr, s.rig.origin.addr)
+}
+
+// warm fills the cache, if there is one, and then checks the reply to every URL.
 func (s *server) warm(ctx context.Context) error {
 	t := s.traffic()
-	if err := t.fetchAll(ctx); err != nil {
-		return err
+	if s.workload.mode.caches() {
+		if _, err := t.fetchAll(ctx); err != nil {
+			return err
+		}
 	}
-	return s.checkingOrigin(func() (int, error) { return urls, t.fetchAll(ctx) })
+	return s.checkingOrigin(func() (int, error) {
+		encoded, err := t.fetchAll(ctx)
+		if encoded > 0 {
+			s.compression = float64(urls*s.workload.size) / float64(encoded)
+		}
+		return urls, err
+	})
 }
 
 // checkingOrigin runs load, which returns a number of requests that were
-// surely answered, and checks that they were what the workload says: no hit
-// reaches the origin, and everything else does.
+// surely answered, and checks that they were what the workload says: no hit or
+// file reaches the origin, and everything else does.
 func (s *server) checkingOrigin(load func() (int, error)) error {
 	before, err := s.rig.origin.served()
 	if err != nil {
@@ -85,12 +114,13 @@ func (s *server) checkingOrigin(load func() (int, error)) error {
 		return err
 	}
 	after, err := s.rig.origin.served()
+	local := s.workload.mode.local()
 	switch fetched := after - before; {
 	case err != nil:
 		return err
-	case s.workload.mode == hit && fetched > 0:
+	case local && fetched > 0:
 		return fmt.Errorf("did not cache: %d requests reached the origin", fetched)
-	case s.workload.mode != hit && fetched < requests:
+	case !local && fetched < requests:
 		return fmt.Errorf("only %d of %d requests reached the origin", fetched, requests)
 	}
 	return nil
@@ -99,8 +129,17 @@ func (s *server) checkingOrigin(load func() (int, error)) error {
 func (s *server) traffic() *traffic {
 	return &traffic{
 		workload: s.workload,
-		addr:     s.addr,
+		endpoint: s.endpoint(),
 		rotation: s.workload.requests(),
-		oneBody:  s.contender.role == floor && s.workload.mode == hit,
+		oneBody:  s.contender.role == floor && s.workload.mode.local(),
 	}
+}
+
+func (s *server) endpoint() endpoint {
+	w := s.workload
+	e := endpoint{addr: s.addr, protocol: w.protocol, roots: s.rig.cert.roots, resume: w.resume}
+	if w.mode == compress {
+		e.coding = pick(s.contender.isEdgego(), "zstd", "gzip")
+	}
+	return e
 }

@@ -22,7 +22,7 @@ import (
 // bodies and can keep to a schedule; wrk does neither.
 type traffic struct {
 	workload workload
-	addr     string
+	endpoint endpoint
 	rotation []string
 	oneBody  bool // the server has the same reply for every URL
 }
@@ -35,21 +35,26 @@ func (t *traffic) fetch(c *client, i int) error {
 	if t.workload.reconnect {
 		defer c.close()
 	}
-	request := strings.Replace(t.rotation[i], uniqueMark, "c"+strconv.FormatInt(fetches.Add(1), 10), 1)
-	return c.exchange(request, object{t.workload.size, pick(t.oneBody, 0, i)}.body())
+	request := t.rotation[i]
+	if t.workload.mode == miss {
+		request = strings.Replace(request, uniqueMark, "c"+strconv.FormatInt(fetches.Add(1), 10), 1)
+	}
+	return c.exchange(request, t.workload.object(pick(t.oneBody, 0, i)).body())
 }
 
-// fetchAll requests every URL once.
-func (t *traffic) fetchAll(ctx context.Context) error {
-	var taken atomic.Int64
-	return withClients(ctx, t.addr, 8, func(ctx context.Context, c *client) error {
+// fetchAll requests every URL once, and returns the size of the bodies that came compressed.
+func (t *traffic) fetchAll(ctx context.Context) (int, error) {
+	var taken, encoded atomic.Int64
+	err := withClients(ctx, t.endpoint, 8, t.workload.streams(), func(ctx context.Context, c *client) error {
 		for i := taken.Add(1); i <= urls && ctx.Err() == nil; i = taken.Add(1) {
 			if err := t.fetch(c, int(i)); err != nil {
 				return err
 			}
+			encoded.Add(c.encoded.Swap(0))
 		}
 		return nil
 	})
+	return int(encoded.Load()), err
 }
 
 // p99 sends requests at the workload's rate for d. The loop is open: latency
@@ -74,7 +79,7 @@ func (t *traffic) p99(ctx context.Context, d time.Duration) (time.Duration, erro
 			jobs <- job{i, due}
 		})
 	}()
-	err := withClients(ctx, t.addr, t.workload.connections(), func(_ context.Context, c *client) error {
+	err := withClients(ctx, t.endpoint, t.workload.connections(), 1, func(_ context.Context, c *client) error {
 		err := t.fetch(c, 0)
 		connected.Done()
 		if err != nil {

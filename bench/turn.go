@@ -25,20 +25,28 @@ type reading struct {
 // short turns in random order, so that a round spans the same moods of the
 // machine for all of them, and the ratio of two samples is free of those.
 func (r *rig) round(ctx context.Context, servers []*server, turn time.Duration) error {
-	each := func(step func(*server) error) {
-		for _, i := range rand.Perm(len(servers)) {
-			if s := servers[i]; s.failure == nil && ctx.Err() == nil {
-				s.failure = step(s)
+	turns := max(1, r.duration/turn)
+	for range turns {
+		err := eachSound(ctx, servers, func(s *server) error {
+			return s.checkingOrigin(func() (int, error) { return s.turn(ctx, r.duration/turns) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return eachSound(ctx, servers, func(s *server) error { return s.endRound(ctx) })
+}
+
+// eachSound runs step on the servers that have not failed, in random order. A
+// server that fails it is out; only the end of ctx is returned.
+func eachSound(ctx context.Context, servers []*server, step func(*server) error) error {
+	for _, i := range rand.Perm(len(servers)) {
+		if s := servers[i]; s.failure == nil && ctx.Err() == nil {
+			if s.failure = step(s); s.failure != nil {
+				_ = s.stopLoad() // It would disturb the others, and has no more to tell.
 			}
 		}
 	}
-	turns := max(1, r.duration/turn)
-	for range turns {
-		each(func(s *server) error {
-			return s.checkingOrigin(func() (int, error) { return s.turn(ctx, r.duration/turns) })
-		})
-	}
-	each(func(s *server) error { return s.endRound(ctx) })
 	return context.Cause(ctx)
 }
 
@@ -76,12 +84,12 @@ func (s *server) beginLoad(ctx context.Context) error {
 	if s.load != nil {
 		return s.load.resume()
 	}
-	l, err := startWrk(s)
+	l, err := s.startLoad()
 	if err != nil {
 		return err
 	}
 	s.load = l
-	if err := rampUp(ctx, l, 2*s.workload.inFlight()); err != nil {
+	if err := rampUp(ctx, l, s.workload); err != nil {
 		return err
 	}
 	s.processes = familyOf(s.Pid())

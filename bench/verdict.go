@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // How much more edgego may cost than...
@@ -24,6 +25,7 @@ type row struct {
 	cpus            samples // per request
 	intervals       samples // between requests
 	p99s            samples
+	compression     float64 // the bodies' size over their size as sent; zero if they were not compressed
 	memory          int
 	errors, dropped int
 	failure         error // why the figures mean nothing
@@ -65,8 +67,11 @@ func judge(rows []row) []verdict {
 				verdicts = append(verdicts, r.beats(1, nginx))
 			}
 		default:
+			failed := failedPeers(rows, r.cores)
 			if best, ok := r.toughest(rows, r.cores, playing(peer)); ok {
-				verdicts = append(verdicts, r.beats(r.workload.target, best).withFloor(rows))
+				verdicts = append(verdicts, r.beats(r.workload.target, best).withFloor(rows).noting(failed))
+			} else if len(failed) > 0 {
+				verdicts = append(verdicts, verdict{row: r, target: "a peer to compare with"}.noting(failed))
 			}
 		}
 		if one, ok := r.toughest(rows, 1, named(r.contender.name)); ok && r.cores == 2 && r.contender.role == product && !r.workload.latency {
@@ -78,14 +83,35 @@ func judge(rows []row) []verdict {
 
 func (r row) beats(factor float64, rival row) verdict {
 	leads := rival.over(r)
-	lead := leads.median()
-	return verdict{
+	v := verdict{
 		row:    r,
-		ratio:  fmt.Sprintf("%.2f× as fast as %s", lead, rival.contender),
+		ratio:  fmt.Sprintf("%.2f× as fast as %s", leads.median(), rival.contender),
 		spread: leads.spread(),
 		target: fmt.Sprintf("at least %g×", factor),
-		met:    lead >= factor,
+		met:    leads.median() >= factor && r.compression >= rival.compression,
 	}
+	if rival.compression > 0 {
+		v.ratio += fmt.Sprintf(", compressing %.2f:1 against %.2f:1", r.compression, rival.compression)
+		v.target += ", compressing as well"
+	}
+	return v
+}
+
+// failedPeers returns the names of the peers that are missing or have no figures.
+func failedPeers(rows []row, cores int) (names []string) {
+	for _, r := range rows {
+		if r.contender.role == peer && r.cores == cores && r.failure != nil {
+			names = append(names, r.contender.String())
+		}
+	}
+	return names
+}
+
+func (v verdict) noting(failed []string) verdict {
+	if len(failed) > 0 {
+		v.ratio += " (not measured: " + strings.Join(failed, ", ") + ")"
+	}
+	return v
 }
 
 func (r row) within(margin float64, base row, baseName string) verdict {

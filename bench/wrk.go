@@ -34,8 +34,7 @@ func startWrk(s *server) (load, error) {
 		return nil, err
 	}
 	k.loadProcess, err = s.startLoadProcess("wrk", "-t", "1", "-c", strconv.Itoa(s.workload.connections()),
-		"-d", "24h", "--timeout", strconv.Itoa(int(replyTimeout.Seconds())),
-		"-s", "load.lua", "http://"+s.addr, "--", k.counter, "requests", uniqueMark)
+		"-d", "24h", "-s", "load.lua", s.url(), "--", k.counter, "requests", uniqueMark)
 	return k, err
 }
 

@@ -7,6 +7,7 @@ package main
 
 import (
 	"bytes"
+	"crypto/tls"
 	"flag"
 	"log"
 	"net/netip"
@@ -25,6 +26,8 @@ func main() {
 	zeroCopy := flag.Bool("zero-copy", false, "send replies with sendfile or splice")
 	cork := flag.Bool("cork", false, "send a fixed reply under TCP_CORK")
 	split := flag.Bool("split", false, "send a fixed reply's head in a packet of its own")
+	cert := flag.String("cert", "", "send a small fixed reply over TLS, with this certificate `file`")
+	key := flag.String("key", "", "the `file` with the certificate's key")
 	flag.Parse()
 	if !listen.IsValid() || origin.IsValid() == (*reply != "") {
 		log.Fatal("floor needs -listen, and either -reply or -relay")
@@ -34,6 +37,11 @@ func main() {
 		l := newLoop(listen)
 		if origin.IsValid() {
 			go l.run(&relay{loop: l, origin: sockaddr(origin), splice: *zeroCopy})
+			continue
+		}
+		if *cert != "" {
+			config := &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(*cert, *key))}, DynamicRecordSizingDisabled: true}
+			go l.run(&secure{loop: l, config: config, reply: must(os.ReadFile(*reply))})
 			continue
 		}
 		f := &fixed{loop: l, reply: must(os.ReadFile(*reply)), cork: *cork, once: *once}
