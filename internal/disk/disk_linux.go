@@ -1,11 +1,11 @@
 package disk
 
 import (
-	"errors"
 	"io/fs"
 	"math/rand/v2"
 	"os"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,14 +30,22 @@ func Restamp(f *os.File) (Stamp, error) {
 // samples, at random because each has the kernel fetch the place it tried.
 func Resident(f *os.File, offset, length int64) bool {
 	const spacing, maxSamples = 1 << 20, 16
-	var sample [1]byte
 	samples := min((length+spacing-1)/spacing, maxSamples)
 	for i := range samples {
 		stride := length / samples
 		at := offset + i*stride + rand.Int64N(stride)
-		if _, err := unix.Preadv2(int(f.Fd()), [][]byte{sample[:]}, at, unix.RWF_NOWAIT); err != nil {
-			return !errors.Is(err, unix.EAGAIN) // else the file system cannot tell
+		if errno := readWithoutWaiting(f, at); errno != 0 {
+			return errno != unix.EAGAIN // else the file system cannot tell
 		}
 	}
 	return true
+}
+
+// readWithoutWaiting is unix.Preadv2 of one byte, without its allocation.
+func readWithoutWaiting(f *os.File, offset int64) unix.Errno {
+	var sample byte
+	vector := unix.Iovec{Base: &sample, Len: 1}
+	_, _, errno := unix.Syscall6(unix.SYS_PREADV2, f.Fd(), uintptr(unsafe.Pointer(&vector)), 1,
+		uintptr(offset), uintptr(offset>>32), unix.RWF_NOWAIT)
+	return errno
 }

@@ -71,16 +71,22 @@ func within[T any](f folder, name string, operation func(string) (T, error)) (T,
 	return result, err
 }
 
-// resolve returns a name without links for the same file, if that is in the root.
+// resolve returns a name without links for the same file. Every step must end in
+// the root, or a client could look around outside it on a way that leads back in.
 func (f folder) resolve(name string) (resolved string, ok bool) {
 	root, err := filepath.EvalSymlinks(f.Name())
 	if err != nil || !filepath.IsLocal(name) {
 		return "", false
 	}
-	if resolved, err = filepath.EvalSymlinks(filepath.Join(root, name)); err == nil {
-		resolved, err = filepath.Rel(root, resolved)
+	for segment := range strings.SplitSeq(name, "/") {
+		if resolved, err = filepath.EvalSymlinks(filepath.Join(root, resolved, segment)); err == nil {
+			resolved, err = filepath.Rel(root, resolved)
+		}
+		if err != nil || !filepath.IsLocal(resolved) {
+			return "", false
+		}
 	}
-	return resolved, err == nil && filepath.IsLocal(resolved)
+	return resolved, true
 }
 
 // isAlias reports whether a name that leads to a file is not how its folders list
