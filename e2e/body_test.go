@@ -2,11 +2,10 @@ package e2e
 
 import (
 	"bytes"
-	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,29 +15,22 @@ import (
 var sizes = []int{0, 1, 4 << 10, 16<<10 + 1, 32<<10 - 1, 32 << 10, 64<<10 + 1, 256<<10 + 1, 5<<20 + 3}
 
 func TestProxiedBodies(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
-		e := configure(t, engine, proxied, serveObjects).run(t)
+	eachSetup(t, func(t *testing.T, s setup) {
+		e := s.configure(t, proxied, serveObjects).run(t)
+		c := e.connect(t)
 		for id, size := range sizes {
 			o := object{id, size}
 			e.fetch(t, o, "")
 			e.fetch(t, o, "?chunked")
 			sized, chunked := bytes.NewReader(o.bytes()), io.MultiReader(bytes.NewReader(o.bytes()))
-			for _, upload := range []io.Reader{sized, chunked} {
-				resp, err := e.client.Post(e.url("/"), "", upload)
-				check(t, err)
-				got, err := io.ReadAll(resp.Body)
-				resp.Body.Close()
-				if want := sha256.Sum256(o.bytes()); !bytes.Equal(got, want[:]) {
-					t.Errorf("an upload of %d bytes from a %T arrived changed: %s, %v", size, upload, resp.Status, err)
-				}
-			}
+			check(t, errors.Join(c.upload(o, sized), c.upload(o, chunked)))
 		}
 	})
 }
 
 func TestCachedBodies(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
-		e := configure(t, engine, cached, serveObjects).run(t)
+	eachSetup(t, func(t *testing.T, s setup) {
+		e := s.configure(t, cached, serveObjects).run(t)
 		for id, size := range sizes {
 			e.warm(t, object{id, size}, "")
 			e.warm(t, object{id, size}, "?chunked")
@@ -48,13 +40,13 @@ func TestCachedBodies(t *testing.T) {
 
 // The kernel refers to a hit's pages for as long as its client leaves them unread.
 func TestSlowReadersUnderEviction(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
-		e := configure(t, engine, cached+"cache: {memory: 16MiB, max_object: 8MiB}", serveObjects).run(t)
+	eachSetup(t, func(t *testing.T, s setup) {
+		e := s.configure(t, cached+"cache: {memory: 16MiB, max_object: 8MiB}", serveObjects).run(t)
 		held := map[object]io.ReadCloser{}
 		for id, size := range []int{40 << 10, 300 << 10, 1 << 20, 6 << 20} {
 			o := object{id, size}
 			e.warm(t, o, "")
-			resp := e.dial(t).ask(t, o.target()) //nolint:bodyclose // verify closes it
+			resp := e.connect(t).ask(t, o.target()) //nolint:bodyclose // verify closes it
 			wantContains(t, resp.Header.Get("Cache-Status"), "hit")
 			held[o] = resp.Body
 		}
@@ -72,75 +64,91 @@ func TestSlowReadersUnderEviction(t *testing.T) {
 	})
 }
 
-// flood writes until a write has been stuck for a while, and fails if that never happens.
-func flood(w io.Writer, setDeadline func(time.Time) error) error {
+// flood is an endless body that counts what is taken from it.
+type flood struct{ taken atomic.Int64 }
+
+func (f *flood) Read(p []byte) (int, error) {
+	f.taken.Add(int64(len(p)))
+	return copy(p, noise()), nil
+}
+
+// stalls waits until nothing has been taken for a while.
+func (f *flood) stalls(t *testing.T) {
 	const buffersHoldLess = 128 << 20
-	for sent := 0; sent < buffersHoldLess; sent += 1 << 20 {
-		_ = setDeadline(time.Now().Add(300 * time.Millisecond))
-		if _, err := w.Write(noise()[:1<<20]); err != nil && strings.Contains(err.Error(), "timeout") {
-			return nil
-		} else if err != nil {
-			return err
+	eventually(func() bool { return f.taken.Load() > 0 })
+	for last := int64(0); last != f.taken.Load(); time.Sleep(300 * time.Millisecond) {
+		if last = f.taken.Load(); last > buffersHoldLess {
+			t.Fatalf("%d bytes were taken that nobody reads", last)
 		}
 	}
-	return fmt.Errorf("%d bytes were taken that nobody reads", buffersHoldLess)
+}
+
+// resumes takes more from body than the buffers had of the flood.
+func (f *flood) resumes(t *testing.T, body io.Reader) {
+	_, err := io.CopyN(io.Discard, body, f.taken.Load()+1<<20)
+	check(t, err)
 }
 
 func TestBackPressure(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
-		download := make(chan error, 1)
-		e := configure(t, engine, proxied, func(w http.ResponseWriter, r *http.Request) {
+	eachSetup(t, func(t *testing.T, s setup) {
+		var down, up flood
+		uploads := make(chan io.Reader, 1)
+		e := s.configure(t, proxied, func(w http.ResponseWriter, r *http.Request) {
 			if r.Method == "GET" {
-				download <- flood(w, http.NewResponseController(w).SetWriteDeadline)
-			} else if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-				<-t.Context().Done()
-				conn.Close()
+				_, _ = io.Copy(w, &down) // until the client leaves
+				return
 			}
+			uploads <- r.Body
+			<-t.Context().Done()
 		}).run(t)
-		e.dial(t).send(t, "GET / HTTP/1.1\r\nHost: a\r\n\r\n")
-		up := e.dial(t)
-		up.send(t, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1000000000\r\n\r\n")
-		check(t, flood(up, up.SetWriteDeadline))
-		check(t, next(t, download, "the download to stall"))
+		download, uploader := e.connect(t).ask(t, "/").Body, e.connect(t) //nolint:bodyclose // it goes with its connection
+		go uploader.start("POST", "/", &up)
+		down.stalls(t)
+		up.stalls(t)
+		down.resumes(t, download)
+		up.resumes(t, next(t, uploads, "the upload"))
 	})
 }
 
 func TestMinRate(t *testing.T) {
 	const limits = "limits: {stall_timeout: 300ms, min_rate: %s}"
-	eachEngine(t, func(t *testing.T, engine string) {
+	eachSetup(t, func(t *testing.T, s setup) {
 		t.Run("cuts a stalled reader", func(t *testing.T) {
-			e := configure(t, engine, proxied+fmt.Sprintf(limits, "1MiB/s"), serveObjects).run(t)
+			e := s.configure(t, proxied+fmt.Sprintf(limits, "1MiB/s"), serveObjects).run(t)
 			o := object{0, 32 << 20}
-			resp := e.dial(t).ask(t, o.target()) //nolint:bodyclose // verify closes it
+			resp := e.connect(t).ask(t, o.target()) //nolint:bodyclose // verify closes it
 			e.await(t, "stdout.log", "read too slowly")
 			if o.verify(resp.Body) == nil {
 				t.Error("the whole body arrived")
 			}
 		})
 		t.Run("spares a slow reader", func(t *testing.T) {
-			e := configure(t, engine, proxied+fmt.Sprintf(limits, "1KiB/s"), serveObjects).run(t)
+			e := s.configure(t, proxied+fmt.Sprintf(limits, "1KiB/s"), serveObjects).run(t)
 			o := object{0, 32 << 20}
-			resp := e.dial(t).ask(t, o.target()) //nolint:bodyclose // verify closes it
-			time.Sleep(time.Second)              // longer than stall_timeout
+			resp := e.connect(t).ask(t, o.target()) //nolint:bodyclose // verify closes it
+			time.Sleep(time.Second)                 // longer than stall_timeout
 			check(t, o.verify(resp.Body))
 		})
 		t.Run("spares a slow sender", func(t *testing.T) {
-			e := configure(t, engine, proxied+fmt.Sprintf(limits, "10B/s"), serveObjects).run(t)
-			c, piece := e.dial(t), strings.Repeat("x", 100)
-			c.send(t, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 10000\r\n\r\n"+strings.Repeat(piece, 97))
-			for range 3 {
-				time.Sleep(400 * time.Millisecond) // longer than stall_timeout
-				c.send(t, piece)
-			}
-			c.expect(t, "^HTTP/1.1 200 ")
+			e := s.configure(t, proxied+fmt.Sprintf(limits, "10B/s"), serveObjects).run(t)
+			o := object{0, 10000}
+			body, writer := io.Pipe()
+			go func() {
+				defer writer.Close()
+				for _, piece := range [][]byte{o.bytes()[:9700], o.bytes()[9700:9850], o.bytes()[9850:]} {
+					_, _ = writer.Write(piece)         // a failure shows in the hash
+					time.Sleep(400 * time.Millisecond) // longer than stall_timeout
+				}
+			}()
+			check(t, e.connect(t).upload(o, body))
 		})
 	})
 }
 
 // A half-close looks like a hang-up, but a client that we wait for is known to be there.
 func TestHalfClosedSlowReader(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
-		e := configure(t, engine, proxied, serveObjects).run(t)
+	eachSetupWhere(t, setup.allHTTP1, func(t *testing.T, s setup) {
+		e := s.configure(t, proxied, serveObjects).run(t)
 		o, bodies := object{0, 32 << 20}, []io.ReadCloser{}
 		for _, query := range []string{"", "?chunked"} {
 			c := e.dial(t)
@@ -157,23 +165,21 @@ func TestHalfClosedSlowReader(t *testing.T) {
 func TestClientsLeaveTheQueueForAConnection(t *testing.T) {
 	const config = "pools: {one: {servers: '$ORIGIN', max_conns: 1, connect_timeout: 1m}}\n" +
 		"sites: {listen: '127.0.0.1:0', routes: {proxy: one}}"
-	eachEngine(t, func(t *testing.T, engine string) {
+	eachSetupWhere(t, func(s setup) bool { return !s.multiplexesOrigins() }, func(t *testing.T, s setup) {
 		var requests atomic.Int32
-		e := configure(t, engine, config, func(w http.ResponseWriter, r *http.Request) {
+		e := s.configure(t, config, func(w http.ResponseWriter, r *http.Request) {
 			if requests.Add(1) == 1 {
 				_ = http.NewResponseController(w).Flush()
 				<-r.Context().Done()
 			}
 		}).run(t)
-		holder := e.dial(t)
+		holder := e.connect(t)
 		holder.ask(t, "/") //nolint:bodyclose // it goes with its connection
-		for range 8 {
-			c := e.dial(t)
-			c.send(t, "GET / HTTP/1.1\r\nHost: a\r\n\r\n")
-			c.Close()
+		for _, c := range e.crowd(t, 8, "/") {
+			c.hangUp()
 		}
 		e.await(t, "stdout.log", `(?s)("status":499.*){8}`)
-		holder.Close()
+		holder.hangUp()
 		if _, _, err := e.get("/"); err != nil || requests.Load() != 2 {
 			t.Errorf("after %d requests at the origin, of which 2 were wanted: %v", requests.Load(), err)
 		}

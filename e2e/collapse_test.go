@@ -4,20 +4,46 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
-// crowd sends the same request on n connections, and returns once the server has them all.
-func (e *edge) crowd(t *testing.T, n int, target string) (clients []*wire) {
-	for range n {
-		c := e.dial(t)
-		c.send(t, "GET "+target+" HTTP/1.1\r\nHost: a\r\n\r\n")
-		clients = append(clients, c)
+// waiter is a request under way.
+type waiter struct {
+	*session
+	done chan struct{}
+	resp *http.Response
+	err  error
+}
+
+func (w *waiter) response(t *testing.T) *http.Response {
+	next(t, w.done, "a response")
+	check(t, w.err)
+	return w.resp
+}
+
+// crowd sends the same request n times, and returns once all are on their way.
+// Where the protocol allows it, several share a connection.
+func (e *edge) crowd(t *testing.T, n int, target string) (clients []*waiter) {
+	const streamsEach = 16
+	var shared *session
+	sent := make(chan struct{}, n)
+	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { sent <- struct{}{} }}
+	for i := range n {
+		if i%streamsEach == 0 || !e.setup.multiplexesClients() {
+			shared = e.connect(t)
+		}
+		w := &waiter{session: shared, done: make(chan struct{})}
+		clients = append(clients, w)
+		go func() {
+			defer close(w.done)
+			w.resp, w.err = w.do(httptrace.WithClientTrace(w.ctx, trace), "GET", target, nil) //nolint:bodyclose // the caller's
+		}()
+		next(t, sent, "a request to be sent")
 	}
-	if !eventually(func() bool { return e.status(t).Connections == int64(n) }) {
-		t.Fatalf("%d of %d clients are connected", e.status(t).Connections, n)
-	}
+	time.Sleep(100 * time.Millisecond) // nothing announces that a request has begun to wait
 	return clients
 }
 
@@ -30,10 +56,10 @@ func pass(t *testing.T, gate <-chan struct{}) {
 }
 
 func TestColdObjectIsFetchedOnce(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	eachSetup(t, func(t *testing.T, s setup) {
 		var fetches atomic.Int32
 		o, head, tail := object{1, 40 << 10}, make(chan struct{}), make(chan struct{})
-		e := configure(t, engine, cached, func(w http.ResponseWriter, _ *http.Request) {
+		e := s.configure(t, cached, func(w http.ResponseWriter, _ *http.Request) {
 			fetches.Add(1)
 			pass(t, head)
 			w.Header().Set("Cache-Control", "max-age=600")
@@ -60,10 +86,10 @@ func TestColdObjectIsFetchedOnce(t *testing.T) {
 
 func TestPrivateReplyReleasesWaitersTogether(t *testing.T) {
 	const clients = 20
-	eachEngine(t, func(t *testing.T, engine string) {
+	eachSetup(t, func(t *testing.T, s setup) {
 		var fetches atomic.Int32
 		first, rest := make(chan struct{}), make(chan struct{})
-		e := configure(t, engine, cached, func(w http.ResponseWriter, _ *http.Request) {
+		e := s.configure(t, cached, func(w http.ResponseWriter, _ *http.Request) {
 			n := fetches.Add(1)
 			switch n {
 			case 1:
@@ -96,9 +122,9 @@ func TestFailingOriginIsRetriedWithBackOff(t *testing.T) {
 	const requests = 100
 	for _, directive := range []string{"stale-if-error", "stale-while-revalidate"} {
 		t.Run(directive, func(t *testing.T) {
-			eachEngine(t, func(t *testing.T, engine string) {
+			eachSetup(t, func(t *testing.T, s setup) {
 				var fetches atomic.Int32
-				e := configure(t, engine, cached, func(w http.ResponseWriter, r *http.Request) {
+				e := s.configure(t, cached, func(w http.ResponseWriter, r *http.Request) {
 					if fetches.Add(1) > 1 {
 						w.WriteHeader(http.StatusServiceUnavailable)
 						return

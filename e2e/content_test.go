@@ -63,6 +63,29 @@ func serveObjects(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(o.bytes())
 }
 
+// download gets an object and checks it.
+func (s *session) download(o object) error {
+	resp, err := s.do(s.ctx, "GET", o.target(), nil) //nolint:bodyclose // verify closes it
+	if err != nil {
+		return err
+	}
+	return o.verify(resp.Body)
+}
+
+// upload posts body to serveObjects, and checks that the object arrived.
+func (s *session) upload(o object, body io.Reader) error {
+	resp, err := s.do(s.ctx, "POST", "/", body)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	got, err := io.ReadAll(resp.Body)
+	if want := sha256.Sum256(o.bytes()); err == nil && !bytes.Equal(got, want[:]) {
+		return fmt.Errorf("an upload of %d bytes from a %T arrived changed", o.size, body)
+	}
+	return err
+}
+
 // fetch gets an object, checks it and returns its Cache-Status.
 func (e *edge) fetch(t *testing.T, o object, query string) string {
 	t.Helper()

@@ -4,9 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"edgego/internal/admin"
 )
@@ -25,6 +22,7 @@ const adminToken = "token-for-the-tests"
 // edge is an edgego process. Its folder has its configuration and its output,
 // in stdout.log and stderr.log.
 type edge struct {
+	setup  setup
 	dir    string
 	cmd    *exec.Cmd
 	client *http.Client
@@ -34,24 +32,34 @@ type edge struct {
 }
 
 // newEdge prepares to run the edgego.yaml in dir. The caller may adjust cmd before start.
-func newEdge(t failer, dir, engine string) *edge {
-	e := &edge{dir: dir, cmd: exec.Command("edgego", "run"), exited: make(chan struct{})}
+func (s setup) newEdge(t failer, dir string) *edge {
+	e := &edge{setup: s, dir: dir, cmd: exec.Command("edgego", "run"), exited: make(chan struct{})}
 	e.write(t, "main.yaml", fmt.Sprintf(
-		"{engine: %s, data_dir: state, admin: {listen: '127.0.0.1:0', token: %s}, include: edgego.yaml}", engine, adminToken))
-	e.cmd.Dir, e.cmd.Env = dir, append(os.Environ(), raceOptions, "EDGEGO_CONFIG=main.yaml")
-	e.client = &http.Client{Timeout: 2 * patience, Transport: &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 64}}
+		"{engine: %s, data_dir: state, admin: {listen: '127.0.0.1:0', token: %s}, include: edgego.yaml}", s.engine, adminToken))
+	e.write(t, identityFile, identity().pem)
+	e.cmd.Dir, e.cmd.Env = dir, append(os.Environ(), raceOptions, "EDGEGO_CONFIG=main.yaml", "SSL_CERT_FILE="+e.path(identityFile))
+	e.client = &http.Client{Timeout: 2 * patience, Transport: transports{e, s.client.transport(), h1.transport()}}
 	return e
 }
 
+// newEdge is for a test that only needs plain HTTP/1.1.
+func newEdge(t failer, dir, engine string) *edge { return setup{engine, h1, h1}.newEdge(t, dir) }
+
+func (e *edge) path(name string) string { return filepath.Join(e.dir, name) }
+
+// write saves a file in the server's folder. A configuration gains TLS if the setup needs it.
 func (e *edge) write(t failer, name, text string) {
-	check(t, os.WriteFile(filepath.Join(e.dir, name), []byte(text), 0o600))
+	if e.setup.client.secure() && filepath.Ext(name) == ".yaml" {
+		text = withTLS(text)
+	}
+	check(t, os.WriteFile(e.path(name), []byte(text), 0o600))
 }
 
 // start returns once the server has announced its addresses.
 func (e *edge) start(t failer) {
 	for name, stream := range map[string]*io.Writer{"stdout.log": &e.cmd.Stdout, "stderr.log": &e.cmd.Stderr} {
 		if *stream == nil {
-			file, err := os.Create(filepath.Join(e.dir, name))
+			file, err := os.Create(e.path(name))
 			check(t, err)
 			defer file.Close()
 			*stream = file
@@ -63,11 +71,11 @@ func (e *edge) start(t failer) {
 		close(e.exited)
 	}()
 	e.adminURL = e.await(t, "stderr.log", `msg="admin API" url=(\S+)\n`)[1]
-	e.addr = e.await(t, "stderr.log", `msg=listening url=http://(\S+)`)[1]
+	e.addr = e.await(t, "stderr.log", `msg=listening url=https?://(\S+)`)[1]
 }
 
 func (e *edge) read(name string) string {
-	text, _ := os.ReadFile(filepath.Join(e.dir, name)) // a missing file is an empty one
+	text, _ := os.ReadFile(e.path(name)) // a missing file is an empty one
 	return string(text)
 }
 
@@ -117,21 +125,6 @@ func (e *edge) kill() {
 	}
 }
 
-// configure prepares a server for a Go test. In config, $ORIGIN is served by origin.
-func configure(t *testing.T, engine, config string, origin http.HandlerFunc) *edge {
-	server := httptest.NewServer(origin)
-	t.Cleanup(server.Close)
-	e := newEdge(t, t.TempDir(), engine)
-	e.write(t, "edgego.yaml", strings.ReplaceAll(config, "$ORIGIN", server.URL))
-	return e
-}
-
-// The usual sites of a Go test.
-const (
-	proxied = "sites: {listen: '127.0.0.1:0', routes: {proxy: '$ORIGIN'}}\n"
-	cached  = "sites: {listen: '127.0.0.1:0', routes: {proxy: '$ORIGIN', cache: true}}\n"
-)
-
 // run starts the server for the length of a Go test.
 func (e *edge) run(t *testing.T) *edge {
 	t.Cleanup(func() {
@@ -142,30 +135,6 @@ func (e *edge) run(t *testing.T) *edge {
 	e.start(t)
 	t.Cleanup(func() { e.stop(t) })
 	return e
-}
-
-func (e *edge) url(target string) string { return "http://" + e.addr + target }
-
-// get returns the header and body of a 200 response.
-func (e *edge) get(target string) (http.Header, []byte, error) {
-	resp, err := e.client.Get(e.url(target))
-	if err != nil {
-		return nil, nil, err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if err == nil && resp.StatusCode != http.StatusOK {
-		err = fmt.Errorf("GET %s: %s", target, resp.Status)
-	}
-	return resp.Header, body, err
-}
-
-func (e *edge) dial(t *testing.T) *wire {
-	conn, err := net.DialTimeout("tcp", e.addr, patience)
-	check(t, err)
-	t.Cleanup(func() { conn.Close() })
-	check(t, conn.SetDeadline(time.Now().Add(2*patience)))
-	return newWire(conn)
 }
 
 // call makes a request of the admin API.

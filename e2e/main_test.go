@@ -11,7 +11,6 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"edgego/internal/cli"
-	"edgego/internal/netio"
 )
 
 // patience bounds every wait. Only a failing test uses it up.
@@ -24,22 +23,6 @@ const raceOptions = "GORACE=atexit_sleep_ms=0"
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "8") // the tests mostly wait; the command line overrides this
 	testscript.Main(m, map[string]func(){"edgego": func() { os.Exit(cli.Main()) }})
-}
-
-// eachEngine runs test in parallel on every engine that the host allows.
-func eachEngine(t *testing.T, test func(t *testing.T, engine string)) {
-	t.Parallel()
-	for _, engine := range netio.Engines() {
-		t.Run(engine, func(t *testing.T) {
-			t.Parallel()
-			probe, err := netio.Open(engine, 1)
-			if err != nil {
-				t.Skip(err)
-			}
-			probe.Close()
-			test(t, engine)
-		})
-	}
 }
 
 func needLinux(t *testing.T) {
@@ -80,6 +63,13 @@ func next[T any](t failer, c <-chan T, what string) (v T) {
 		t.Fatalf("waited in vain for %s", what)
 	}
 	return v
+}
+
+// within returns what f does, unless that takes too long.
+func within[T any](t failer, what string, f func() T) T {
+	result := make(chan T, 1)
+	go func() { result <- f() }()
+	return next(t, result, what)
 }
 
 func wantContains(t *testing.T, text, part string) {

@@ -29,11 +29,11 @@ func echoSocket(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestWebSocketSurvivesReload(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
-		e := configure(t, engine, cached, echoSocket).run(t)
+	eachSetupWhere(t, setup.allHTTP1, func(t *testing.T, s setup) {
+		e := s.configure(t, cached, echoSocket).run(t)
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
-		socket, _, err := websocket.Dial(ctx, e.url("/"), nil) //nolint:bodyclose // the socket is the body
+		socket, _, err := websocket.Dial(ctx, e.url("/"), &websocket.DialOptions{HTTPClient: e.client}) //nolint:bodyclose // the socket is the body
 		check(t, err)
 		socket.SetReadLimit(-1)
 		echo := func(size int) {
@@ -59,8 +59,8 @@ func TestWebSocketSurvivesReload(t *testing.T) {
 func TestReloadUnderLoad(t *testing.T) {
 	const config = "pools: {p: {servers: '$ORIGIN', max_idle: 100}}\n" +
 		"sites: {listen: '127.0.0.1:0', routes: [{proxy: p}, {path: /0/, proxy: p, cache: true}]}"
-	eachEngine(t, func(t *testing.T, engine string) {
-		e := configure(t, engine, config, serveObjects).run(t)
+	eachSetup(t, func(t *testing.T, s setup) {
+		e := s.configure(t, config, serveObjects).run(t)
 		var (
 			clients sync.WaitGroup
 			served  atomic.Int64
@@ -69,11 +69,10 @@ func TestReloadUnderLoad(t *testing.T) {
 		defer clients.Wait()
 		defer over.Store(true)
 		for id := range 4 {
-			c, o := e.dial(t), object{id % 2, 1000 << (2 * id)} // a raw connection hides no failure behind a retry
+			c, o := e.connect(t), object{id % 2, 1000 << (2 * id)}
 			clients.Go(func() {
 				for ; !over.Load(); served.Add(1) {
-					c.send(t, "GET "+o.target()+" HTTP/1.1\r\nHost: a\r\n\r\n")
-					check(t, o.verify(c.response(t).Body)) //nolint:bodyclose // verify closes it
+					check(t, c.download(o))
 				}
 			})
 		}

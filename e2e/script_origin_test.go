@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/pem"
 	"fmt"
@@ -10,30 +11,53 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
 // originConn is a connection that edgego made to a scripted origin.
 type originConn struct {
 	*wire
-	origin string
-	number int // counts the origin's connections from 1
+	origin   string
+	number   int // counts the origin's connections from 1
+	arrivals chan<- exchange
+}
+
+func (c *originConn) conn() *originConn { return c }
+
+// exchange is the origin's end of a stream.
+type exchange interface {
+	stream
+	conn() *originConn
+	// request returns the head of the request.
+	request() (*http.Request, error)
+	// respond sends a whole response, and head the start of one or an interim one.
+	respond(status string, header http.Header, body string) error
+	head(status string, header http.Header) error
+	// awaitCancel returns once edgego has given the exchange up.
+	awaitCancel() error
 }
 
 func (s *script) origin(args []string) {
-	name, url := args[0], ""
+	name, url, p := args[0], "", s.setup.origin
 	switch kind := strings.Join(args[1:], " "); kind {
 	case "":
-		url = "http://" + s.listen(name, "tcp", "127.0.0.1:0", nil)
+		var secure *tls.Config
+		if p.secure() {
+			secure = identity().server(p)
+		}
+		url = p.originURL(s.listen(name, p, "tcp", "127.0.0.1:0", secure))
 	case "tls":
-		url = "https://" + s.listen(name, "tcp", "127.0.0.1:0", s.certify())
+		secure := s.certify()
+		if p.version() == 2 {
+			secure.NextProtos = []string{"h2", "http/1.1"}
+		}
+		url = "https://" + s.listen(name, p, "tcp", "127.0.0.1:0", secure)
 	case "unix":
 		dir, err := os.MkdirTemp("", "e2e") // the script's own folder is too long a path for a socket
 		s.Check(err)
 		s.Defer(func() { _ = os.RemoveAll(dir) })
-		url = "unix:" + s.listen(name, "unix", filepath.Join(dir, "s"), nil)
+		url = "unix:" + s.listen(name, h1, "unix", filepath.Join(dir, "s"), nil)
 	case "dead":
-		url = "http://" + s.refusingAddr()
+		url = p.originURL(s.refusingAddr())
 	default:
 		s.Fatalf("no origin is of the kind %q", kind)
 	}
@@ -61,53 +85,38 @@ func (s *script) refusingAddr() string {
 	return conn.LocalAddr().String()
 }
 
-func (s *script) listen(name, network, address string, secure *tls.Config) string {
+func (s *script) listen(name string, p protocol, network, address string, secure *tls.Config) string {
 	ln, err := net.Listen(network, address)
 	s.Check(err)
-	go func() {
-		<-s.over
-		ln.Close()
-	}()
+	context.AfterFunc(s.ctx, func() { ln.Close() })
 	go func() {
 		for number := 1; ; number++ {
-			conn, err := ln.Accept()
+			raw, err := ln.Accept()
 			if err != nil {
 				return
 			}
-			go func(raw net.Conn) {
-				<-s.over
-				raw.Close()
-			}(conn)
+			context.AfterFunc(s.ctx, func() { raw.Close() })
+			conn := raw
 			if secure != nil {
-				conn = tls.Server(conn, secure)
+				conn = tls.Server(raw, secure)
 			}
-			go s.watch(&originConn{newWire(conn), name, number})
+			if c := (&originConn{newWire(conn), name, number, s.arrivals}); p.version() == 2 {
+				go c.serveH2()
+			} else {
+				go c.awaitH1()
+			}
 		}
 	}()
 	return ln.Addr().String()
 }
 
-// watch hands c to the script when a request begins on it.
-func (s *script) watch(c *originConn) {
-	_ = c.SetDeadline(time.Time{})
-	if _, err := c.in.Peek(1); err == nil {
-		select {
-		case s.arrivals <- c:
-		case <-s.over:
-		}
-	}
-}
-
-func (s *script) accept(args []string) {
-	s.serving = next(s, s.arrivals, "a request at an origin")
-	s.wires[args[0]] = s.serving.wire
-}
-
-func (s *script) receive(patterns []string) {
-	s.accept([]string{"origin"})
-	c := s.serving
-	req, err := http.ReadRequest(s.wire("origin").in)
+// takeHead names the next request at any origin, and describes its head.
+func (s *script) takeHead(name string) string {
+	s.accept([]string{name})
+	s.streams[name] = s.serving
+	req, err := s.serving.request()
 	s.Check(err)
+	c := s.serving.conn()
 	text := fmt.Sprintf("%s %s\nHost: %s\nat %s\nconnection %d\n", req.Method, req.RequestURI, req.Host, c.origin, c.number)
 	if secure, ok := c.Conn.(*tls.Conn); ok {
 		text += fmt.Sprintf("resumed %v\n", secure.ConnectionState().DidResume)
@@ -115,18 +124,32 @@ func (s *script) receive(patterns []string) {
 	if req.TransferEncoding != nil {
 		text += "chunked\n"
 	}
-	s.match(text+describe(req.Header, req.Body, &req.Trailer), patterns)
+	return text + listFields("", req.Header)
+}
+
+func (s *script) take(args []string) { s.match(s.takeHead(args[0]), args[1:]) }
+
+func (s *script) receive(patterns []string) {
+	s.match(s.takeHead("origin")+s.describeRest("origin"), patterns)
 }
 
 func (s *script) reply(args []string) {
-	if len(args) > 0 {
-		header, body := message(args[1:])
-		if body != "" || args[0] != "304" && args[0] != "204" && header["Content-Length"] == nil {
-			header.Set("Content-Length", fmt.Sprint(len(body)))
-		}
-		var fields strings.Builder
-		s.Check(header.Write(&fields))
-		s.serving.send(s, fmt.Sprintf("HTTP/1.1 %s Scripted\r\n%s\r\n%s", args[0], &fields, body))
+	if len(args) == 0 {
+		s.Check(s.serving.end(nil))
+		return
 	}
-	go s.watch(s.serving)
+	header, body := message(args[1:])
+	if body != "" || args[0] != "304" && args[0] != "204" && header["Content-Length"] == nil {
+		header.Set("Content-Length", fmt.Sprint(len(body)))
+	}
+	s.Check(s.serving.respond(args[0], header, body))
+}
+
+func (s *script) head(args []string) {
+	header, _ := message(args[2:])
+	s.Check(streamNamed[exchange](s, args[0]).head(args[1], header))
+}
+
+func (s *script) cancelled(args []string) {
+	s.Check(within(s, "the origin's request to be cancelled", streamNamed[exchange](s, args[0]).awaitCancel))
 }

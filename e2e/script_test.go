@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -15,14 +18,18 @@ import (
 // script is the state of one script, which plays both the client and the origin.
 type script struct {
 	*testscript.TestScript
-	edge *edge
-	env  []string // the origins' URLs, for the configuration
+	setup setup
+	edge  *edge
+	env   []string // the origins' URLs, for the configuration
+
+	ctx    context.Context // ends with the script
+	cancel context.CancelFunc
 
 	responses []chan string // to the requests under way, oldest first
-	arrivals  chan *originConn
-	serving   *originConn
+	arrivals  chan exchange
+	serving   exchange
+	streams   map[string]stream
 	wires     map[string]*wire
-	over      chan struct{}
 }
 
 type scriptKey struct{}
@@ -32,6 +39,9 @@ var commands = map[string]func(*script, []string){
 	"start": (*script).start, "stop": (*script).stop, "signal": (*script).signal, "await": (*script).await,
 	"request": (*script).request, "response": (*script).response,
 	"origin": (*script).origin, "receive": (*script).receive, "reply": (*script).reply,
+	"open": (*script).open, "gets": (*script).gets, "take": (*script).take, "head": (*script).head,
+	"write": (*script).write, "read": (*script).read, "end": (*script).end, "rest": (*script).rest,
+	"abort": (*script).abort, "cancelled": (*script).cancelled, "refuse": (*script).refuse, "goaway": (*script).goaway,
 	"dial": (*script).dial, "accept": (*script).accept, "send": (*script).send, "expect": (*script).expect,
 	"shut": (*script).shut, "close": (*script).close, "closed": (*script).closed,
 }
@@ -48,11 +58,13 @@ func TestScripts(t *testing.T) {
 			command(s, args)
 		}
 	}
-	eachEngine(t, func(t *testing.T, engine string) {
-		testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: cmds, RequireExplicitExec: true,
+	eachSetup(t, func(t *testing.T, setup setup) {
+		testscript.Run(t, testscript.Params{Files: setup.scripts(t), Cmds: cmds, Condition: setup.holds, RequireExplicitExec: true,
 			Setup: func(env *testscript.Env) error {
-				env.Vars = append(env.Vars, raceOptions, "EDGEGO_CONFIG=main.yaml", "ENGINE="+engine)
-				s := &script{arrivals: make(chan *originConn), wires: map[string]*wire{}, over: make(chan struct{})}
+				env.Vars = append(env.Vars, raceOptions, "EDGEGO_CONFIG=main.yaml",
+					"ENGINE="+setup.engine, "SCHEME="+setup.client.scheme(), fmt.Sprint("VERSION=", []string{1: "1.1", "2", "3"}[setup.client.version()]))
+				s := &script{setup: setup, arrivals: make(chan exchange, 64), streams: map[string]stream{}, wires: map[string]*wire{}}
+				s.ctx, s.cancel = context.WithCancel(context.Background())
 				env.Values[scriptKey{}] = s
 				env.Defer(func() { s.finish(env.T().(testing.TB)) })
 				return nil
@@ -60,9 +72,35 @@ func TestScripts(t *testing.T) {
 	})
 }
 
+// The commands that speak HTTP/1.1 byte by byte, on each side.
+var rawClient, rawOrigin = regexp.MustCompile(`(?m)^dial `), regexp.MustCompile(`(?m)^(accept|send origin) `)
+
+// scripts lists those that can run on the setup.
+func (s setup) scripts(t *testing.T) []string {
+	return slices.DeleteFunc(surely(filepath.Glob("testdata/*.txtar")), func(path string) bool {
+		text, err := os.ReadFile(path)
+		check(t, err)
+		return s.multiplexesClients() && rawClient.Match(text) || s.multiplexesOrigins() && rawOrigin.Match(text) ||
+			!s.plain() && strings.HasPrefix(filepath.Base(path), "tls_") // these choose their own listeners
+	})
+}
+
+// holds decides a script's conditions, such as [h3] and [origin-h2].
+func (s setup) holds(condition string) (bool, error) {
+	side := s.client
+	version, ofOrigin := strings.CutPrefix(condition, "origin-")
+	if ofOrigin {
+		side = s.origin
+	}
+	if !slices.Contains([]protocol{h1, h2, h3}, protocol(version)) {
+		return false, errors.New("want h1, h2, h3, origin-h1 or origin-h2")
+	}
+	return side.version() == protocol(version).version(), nil
+}
+
 // finish holds every script to a clean end of its server.
 func (s *script) finish(t testing.TB) {
-	close(s.over)
+	s.cancel()
 	for _, w := range s.wires {
 		w.Close()
 	}
@@ -80,7 +118,10 @@ func (s *script) finish(t testing.TB) {
 }
 
 func (s *script) start([]string) {
-	s.edge = newEdge(s, s.Getenv("WORK"), s.Getenv("ENGINE"))
+	s.edge = s.setup.newEdge(s, s.Getenv("WORK"))
+	for _, path := range surely(filepath.Glob(s.MkAbs("*.yaml"))) {
+		s.edge.write(s, filepath.Base(path), s.ReadFile(path))
+	}
 	s.edge.cmd.Env = append(s.edge.cmd.Env, s.env...)
 	s.edge.start(s)
 	s.Setenv("ADDR", s.edge.addr)

@@ -1,13 +1,12 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -22,19 +21,18 @@ func (s *script) wire(name string) *wire {
 }
 
 func (s *script) dial(args []string) {
-	conn, err := net.DialTimeout("tcp", s.edge.addr, patience)
-	s.Check(err)
 	if old := s.wires[args[0]]; old != nil {
 		old.Close()
 	}
-	s.wires[args[0]] = newWire(conn)
+	s.wires[args[0]] = s.edge.dialRaw(s)
 }
 
-func (s *script) send(args []string) {
-	text, err := strconv.Unquote(`"` + strings.ReplaceAll(strings.Join(args[1:], ""), `"`, `\"`) + `"`)
-	s.Check(err)
-	s.wire(args[0]).send(s, text)
+func (s *script) accept(args []string) {
+	s.serving = next(s, s.arrivals, "a request at an origin")
+	s.wires[args[0]] = s.serving.conn().wire
 }
+
+func (s *script) send(args []string) { s.wire(args[0]).send(s, s.unescape(args[1:])) }
 
 func (s *script) expect(args []string) {
 	for _, pattern := range args[1:] {
@@ -45,11 +43,14 @@ func (s *script) expect(args []string) {
 func (s *script) shut(args []string) { s.wire(args[0]).closeWrite(s) }
 
 func (s *script) close(args []string) {
-	w := s.wire(args[0])
+	conn := s.wire(args[0]).Conn
 	if slices.Contains(args[1:], "reset") {
-		s.Check(w.Conn.(*net.TCPConn).SetLinger(0))
+		if secure, ok := conn.(*tls.Conn); ok {
+			conn = secure.NetConn()
+		}
+		s.Check(conn.(*net.TCPConn).SetLinger(0))
 	}
-	s.Check(w.Close())
+	s.Check(conn.Close())
 }
 
 func (s *script) closed(args []string) {

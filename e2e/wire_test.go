@@ -54,20 +54,19 @@ func (w *wire) response(t failer) *http.Response {
 // describe reads a message to its end, and lists its parts one to a line.
 func describe(header http.Header, body io.ReadCloser, trailer *http.Header) string {
 	defer body.Close()
-	var b strings.Builder
-	list := func(prefix string, h http.Header) {
-		for name, values := range h {
-			for _, value := range values {
-				fmt.Fprintf(&b, "%s%s: %s\n", prefix, name, value)
-			}
+	content, err := io.ReadAll(body)
+	text := fmt.Sprintf("%s=%s\n", listFields("", header), strings.TrimSuffix(string(content), "\n"))
+	if err != nil {
+		return text + fmt.Sprintf("broken: %v\n", err)
+	}
+	return text + listFields("trailer ", *trailer)
+}
+
+func listFields(prefix string, header http.Header) (text string) {
+	for name, values := range header {
+		for _, value := range values {
+			text += prefix + name + ": " + value + "\n"
 		}
 	}
-	list("", header)
-	content, err := io.ReadAll(body)
-	fmt.Fprintf(&b, "=%s\n", strings.TrimSuffix(string(content), "\n"))
-	list("trailer ", *trailer)
-	if err != nil {
-		fmt.Fprintf(&b, "broken: %v\n", err)
-	}
-	return b.String()
+	return text
 }
