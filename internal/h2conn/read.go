@@ -47,13 +47,13 @@ var ErrRefused = ResetError{http2.RefusedStream}
 func (c *Conn) Resume(task *netio.Task) {
 	var err error
 	for now := task.Started(); c.take(now, err); {
-		if c.in == nil {
-			c.in = buf.Get(inputBuffer)
+		if c.in == nil || cap(c.in.B) < inputBuffer {
+			c.moveInput(inputBuffer)
 		}
 		var n int
 		n, err = c.link.Read(c.in.B[len(c.in.B):cap(c.in.B)])
 		if c.in.B = c.in.B[:len(c.in.B)+n]; errors.Is(err, netio.ErrWouldBlock) && n == 0 {
-			c.park()
+			c.moveInput(len(c.in.B))
 			return
 		} else if task == nil { // the read may have waited
 			now = clock.Now()
@@ -62,10 +62,17 @@ func (c *Conn) Resume(task *netio.Task) {
 	c.end(task)
 }
 
-func (c *Conn) park() {
-	if len(c.in.B) == 0 {
-		c.in.Release()
-		c.in = nil
+// moveInput puts what is left of the input in a buffer of at least that size.
+func (c *Conn) moveInput(size int) {
+	old := c.in
+	if c.in = nil; size > 0 {
+		c.in = buf.Get(size)
+	}
+	if old != nil && len(old.B) > 0 {
+		c.in.B = append(c.in.B, old.B...)
+	}
+	if old != nil {
+		old.Release()
 	}
 }
 

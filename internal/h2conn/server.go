@@ -26,7 +26,7 @@ func (c *Conn) Serve(link netio.Link, input []byte, o Options, accept func() *St
 	c.accept, c.preface, c.pushes = accept, http2.Preface, true
 	c.init(link, o, http2.DefaultWindow)
 	if len(input) > 0 {
-		c.in = buf.Append(buf.Get(len(input)+inputBuffer), input)
+		c.in = buf.Append(nil, input)
 	}
 	c.out = http2.AppendSettings(c.buffer(), [2]uint32{http2.MaxConcurrentStreams, uint32(o.Streams)}, [2]uint32{http2.NoRFC7540Priorities, 1})
 	c.start()
