@@ -29,7 +29,8 @@ server {
 
 const nginxProxy = `proxy_pass http://origin; proxy_http_version 1.1; proxy_set_header Connection "";`
 
-// nginxTLS follows the address. One ticket is what the others send.
+// nginxTLS follows the address. One ticket is what the others send, and a
+// session costs less to look up than to decrypt.
 const nginxTLS = ` ssl%s;
 	ssl_certificate %q;
 	ssl_certificate_key %q;
@@ -37,6 +38,8 @@ const nginxTLS = ` ssl%s;
 	ssl_ecdh_curve ` + keyExchange + `;
 	ssl_conf_command Ciphersuites ` + cipherSuite + `;
 	ssl_conf_command NumTickets 1;
+	ssl_session_tickets off;
+	ssl_session_cache %s;
 	ssl_session_timeout 1h;
 	http2_chunk_size 16k`
 
@@ -63,7 +66,8 @@ func nginxCommand(s *server) (*exec.Cmd, error) {
 		gzip1:    gzip + "1;",
 		gzip6:    gzip + "6;",
 	}[pick(w.secure() && w.large(), copying, s.contender.sending)]
-	secure := fmt.Sprintf(nginxTLS, pick(w.protocol == h2, " http2", ""), s.rig.cert.file, s.rig.cert.keyFile)
+	secure := fmt.Sprintf(nginxTLS, pick(w.protocol == h2, " http2", ""), s.rig.cert.file, s.rig.cert.keyFile,
+		pick(s.cores == 1, "builtin:20000", "shared:sessions:20m"))
 	cache := filepath.Join(pick(w.mode == miss, s.memDir(), s.dir), "cache")
 	return testrig.Nginx(s.dir, s.cores,
 		fmt.Sprintf(nginxConf, 2*urls, cache, w.cacheMiB(), s.originAddr(), s.addr, pick(w.secure(), secure, ""), location))

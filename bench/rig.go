@@ -142,6 +142,9 @@ func (r *rig) contest(ctx context.Context, w workload) ([]row, error) {
 func (r *rig) saturate(ctx context.Context, servers []*server) error {
 	err := eachSound(ctx, servers, func(s *server) error { return s.warm(ctx) })
 	unix.Sync() // Or new files would be written back during a round.
+	if err == nil && len(servers) > 0 && servers[0].workload.pausable() {
+		err = eachSound(ctx, servers, func(s *server) error { return s.rehearse(ctx) })
+	}
 	for round := 0; err == nil && round < r.rounds && len(servers) > 0; round++ {
 		err = r.round(ctx, servers, servers[0].workload.turn())
 	}

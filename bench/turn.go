@@ -78,6 +78,13 @@ func (s *server) turn(ctx context.Context, d time.Duration) (int, error) {
 	return answered, s.stopLoad()
 }
 
+// rehearse takes a turn that does not count: buffers grow in the first pause.
+func (s *server) rehearse(ctx context.Context) error {
+	_, err := s.turn(ctx, s.workload.turn())
+	s.tally = tally{}
+	return err
+}
+
 // beginLoad resumes the load, or starts one. Connecting is not charged to the
 // server, but whatever it has put off until a pause is.
 func (s *server) beginLoad(ctx context.Context) error {
