@@ -27,6 +27,7 @@ var layers = [][]string{
 	{"wire/section"},
 	{"msg", "config/"},
 	{"config", "metrics", "logring", "buf", "clock", "testrig"},
+	{"pemfile", "hostmap", "datadir"},
 }
 
 // systemCode may use unsafe and make system calls itself.

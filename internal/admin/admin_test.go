@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"net/http"
@@ -28,6 +29,8 @@ type fakeBackend struct {
 func (b fakeBackend) Status() Status { return b.status }
 func (b fakeBackend) Reload() error  { return b.reload() }
 func (b fakeBackend) Ready() bool    { return !b.status.Draining }
+
+func (fakeBackend) Certificate() (*tls.Certificate, error) { return nil, errors.ErrUnsupported }
 
 // start returns an API on a free port, and a configuration that reaches it.
 func start(t *testing.T, token, dataDir string, b Backend) (*Server, config.Admin) {

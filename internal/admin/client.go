@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"edgego/internal/certs"
 	"edgego/internal/config"
 )
 
@@ -22,8 +23,9 @@ const (
 // Client calls the API of a running server. An error that the server reports
 // is a *Problem.
 type Client struct {
-	addr  string
-	token string
+	scheme string
+	addr   string
+	token  string
 	// tokenErr is why there is no token. It is held back until the server
 	// asks for one, as the usual cause is that no server has ever run.
 	tokenErr error
@@ -38,12 +40,21 @@ func NewClient(cfg config.Admin, dataDir string) (*Client, error) {
 	if strings.HasSuffix(cfg.Listen, ":0") {
 		return nil, errors.New("the admin API takes a free port; give the address that the server logged with --admin")
 	}
+	scheme, transport := "http", &http.Transport{Proxy: nil, DisableKeepAlives: true}
+	if cfg.TLS != nil {
+		trust, err := certs.TrustAdmin(cfg.TLS, dataDir)
+		if err != nil {
+			return nil, fmt.Errorf("admin.tls: %w", err)
+		}
+		scheme, transport.TLSClientConfig = "https", trust
+	}
 	c := &Client{
-		addr:  config.Dialable(cfg.Listen),
-		token: cfg.Token,
+		scheme: scheme,
+		addr:   config.Dialable(cfg.Listen),
+		token:  cfg.Token,
 		// The token goes to this address alone: through no proxy, after no redirect.
 		http: &http.Client{
-			Transport:     &http.Transport{Proxy: nil, DisableKeepAlives: true},
+			Transport:     transport,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			Timeout:       clientTimeout,
 		},
@@ -65,7 +76,7 @@ func (c *Client) Reload(ctx context.Context) (Reloaded, error) {
 }
 
 func call[T any](ctx context.Context, c *Client, method, path string) (reply T, err error) {
-	target := url.URL{Scheme: "http", Host: c.addr, Path: path}
+	target := url.URL{Scheme: c.scheme, Host: c.addr, Path: path}
 	req, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
 	if err != nil {
 		return reply, err

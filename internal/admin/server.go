@@ -7,6 +7,7 @@ package admin
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -18,6 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"edgego/internal/certs"
 	"edgego/internal/config"
 )
 
@@ -42,6 +44,7 @@ type Server struct {
 
 	// These are unset when the API is off.
 	addr    string
+	scheme  string
 	http    *http.Server
 	stopped chan struct{}
 }
@@ -64,7 +67,11 @@ func Start(cfg config.Admin, dataDir string, b Backend, c prometheus.Collector) 
 	if err != nil {
 		return nil, fmt.Errorf("admin API: %w", err)
 	}
-	s.addr = ln.Addr().String()
+	s.addr, s.scheme = ln.Addr().String(), "http"
+	if cfg.TLS != nil {
+		get := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return b.Certificate() }
+		ln, s.scheme = tls.NewListener(ln, &tls.Config{GetCertificate: get, CipherSuites: certs.Suites}), "https"
+	}
 	s.stopped = make(chan struct{})
 	s.http = &http.Server{
 		Handler:        s.routes(metrics),
@@ -103,6 +110,9 @@ func listen(addr string) (net.Listener, error) {
 
 // Addr returns the address that the API listens on, or "" if it is off.
 func (s *Server) Addr() string { return s.addr }
+
+// URL returns that address with its scheme.
+func (s *Server) URL() string { return s.scheme + "://" + s.addr }
 
 // Update applies cfg's token and open_to, or fails and changes nothing. The
 // address, and whether the API is on, are fixed by Start.

@@ -1,6 +1,9 @@
 package admin
 
-import "time"
+import (
+	"crypto/tls"
+	"time"
+)
 
 // Backend is the running server, as the API sees it. Its methods are called
 // from many goroutines.
@@ -11,25 +14,38 @@ type Backend interface {
 	Reload() error
 	// Ready reports whether the server wants new traffic.
 	Ready() bool
+	// Certificate returns the API's own, if it has TLS.
+	Certificate() (*tls.Certificate, error)
 }
 
 // Status is the body of GET /v1/status. Counts run from the process's start.
 type Status struct {
-	Version      string      `json:"version"`
-	PID          int         `json:"pid"`
-	Started      time.Time   `json:"started"`
-	ConfigFile   string      `json:"config_file"` // empty for a one-line server
-	Generation   int         `json:"generation"`  // rises with each reload
-	Engine       string      `json:"engine"`
-	EngineReason string      `json:"engine_reason"`
-	Loops        int         `json:"loops"`
-	Listeners    []string    `json:"listeners"`
-	Sites        int         `json:"sites"`
-	Routes       int         `json:"routes"`
-	Connections  int64       `json:"connections"` // open now
-	Requests     uint64      `json:"requests"`
-	Draining     bool        `json:"draining"`
-	Cache        CacheStatus `json:"cache"`
+	Version      string              `json:"version"`
+	PID          int                 `json:"pid"`
+	Started      time.Time           `json:"started"`
+	ConfigFile   string              `json:"config_file"` // empty for a one-line server
+	Generation   int                 `json:"generation"`  // rises with each reload
+	Engine       string              `json:"engine"`
+	EngineReason string              `json:"engine_reason"`
+	Loops        int                 `json:"loops"`
+	Listeners    []string            `json:"listeners"` // as URLs
+	Certificates []CertificateStatus `json:"certificates"`
+	Sites        int                 `json:"sites"`
+	Routes       int                 `json:"routes"`
+	Connections  int64               `json:"connections"` // open now
+	Requests     uint64              `json:"requests"`
+	Draining     bool                `json:"draining"`
+	Cache        CacheStatus         `json:"cache"`
+}
+
+// CertificateStatus is a certificate's part of Status. One that has not been issued
+// yet has no issuer and no expiry.
+type CertificateStatus struct {
+	Name    string    `json:"name"`   // its file, or the hosts that it is issued for
+	Source  string    `json:"source"` // file, auto or internal
+	Issuer  string    `json:"issuer,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+	Stapled bool      `json:"ocsp_stapled"`
 }
 
 // CacheStatus is the cache's part of Status.

@@ -8,7 +8,7 @@ func checkCommand() *cobra.Command {
 		Use:   "check",
 		Short: "Validate a configuration",
 		Long: `Validate a configuration, and report every mistake as file:line:column: cause.
-It opens no port and contacts no origin.`,
+It opens no port and contacts no origin or certificate authority.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := file.load()
 			if err != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+	"strings"
 
 	"edgego/internal/config"
 	"edgego/internal/demo"
@@ -38,7 +39,8 @@ func demoCommand() *cobra.Command {
 }
 
 func printTour(cmd *cobra.Command, srv *server.Server) {
-	base := "http://" + config.Dialable(srv.Addrs()[0])
+	scheme, _, _ := strings.Cut(srv.URLs()[0], "://")
+	base := scheme + "://" + config.Dialable(srv.Addrs()[0])
 	cmd.Printf("\nedgego is caching a built-in origin. Open %s/ in a browser, or try these:\n\n", base)
 	for _, stop := range demo.Tour() {
 		cmd.Printf("  # %s\n  curl -i %s%s\n\n", stop.About, base, stop.Path)

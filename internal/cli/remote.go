@@ -53,11 +53,11 @@ func connect(configFlag, adminFlag string) (*admin.Client, error) {
 		return nil, err
 	}
 	if adminFlag != "" {
-		token := cfg.Admin.Token
+		configured := cfg.Admin
 		if err := cfg.Set("admin", adminFlag); err != nil {
 			return nil, usageError{fmt.Errorf("--admin: %w", err)}
 		}
-		cfg.Admin.Token = token
+		cfg.Admin.Token, cfg.Admin.TLS = configured.Token, configured.TLS
 	}
 	return admin.NewClient(cfg.Admin, cfg.DataDir)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"edgego/internal/admin"
@@ -45,10 +46,23 @@ func formatStatus(s admin.Status, now time.Time) string {
 		cmp.Or(s.ConfigFile, "the command line"), s.Generation, count(s.Sites, "site"), count(s.Routes, "route"))
 	row("engine", "%s", engine)
 	row("listeners", "%s", strings.Join(s.Listeners, ", "))
+	for _, c := range s.Certificates {
+		row("certificate", "%s (%s): %s", c.Name, c.Source, describeExpiry(c.Expires, now))
+	}
 	row("connections", "%d", s.Connections)
 	row("requests", "%d", s.Requests)
 	row("cache", "%s, %s of %s", count(s.Cache.Objects, "object"), config.Size(s.Cache.Bytes), config.Size(s.Cache.Limit))
 	row("hits", "%d%s", s.Cache.Hits, ratio)
 	row("misses", "%d", s.Cache.Misses)
 	return b.String()
+}
+
+func describeExpiry(expires, now time.Time) string {
+	verb := "expires"
+	if expires.IsZero() {
+		return "not issued yet"
+	} else if expires.Before(now) {
+		verb = "EXPIRED"
+	}
+	return fmt.Sprintf("%s %s, %s", verb, expires.UTC().Format("2006-01-02 15:04 MST"), humanize.RelTime(expires, now, "ago", "from now"))
 }

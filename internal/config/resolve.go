@@ -30,7 +30,6 @@ func (d *decoder) resolve(c *Config) {
 		d.resolvePool(name, c.Pools[name])
 	}
 	d.resolveAdminTLS(c.Admin.TLS)
-	d.checkCA("ca", &c.ACME.CA)
 	for _, s := range c.Sites {
 		d.resolveSite(s, &c.ACME)
 		paths := make(map[string]Position)
@@ -41,6 +40,7 @@ func (d *decoder) resolve(c *Config) {
 			}
 		}
 	}
+	d.checkACME(c)
 	d.checkListeners(c)
 	d.checkHosts(c.Sites)
 }

@@ -123,6 +123,8 @@ func (d *decoder) parseString(tag reflect.StructTag, text string) (string, error
 		return parseMediaType(text)
 	case "directory":
 		return parseDirectory(text)
+	case "MAC key":
+		return parseMACKey(text)
 	case "email":
 		return parseEmail(text)
 	case "field value":

@@ -127,5 +127,5 @@ type EAB struct {
 	// The key's identifier.
 	KeyID string `yaml:"key_id" required:"true"`
 	// The HMAC key, in base64url.
-	MACKey string `yaml:"mac_key" as:"secret" required:"true"`
+	MACKey string `yaml:"mac_key" as:"MAC key" required:"true"`
 }

@@ -23,11 +23,10 @@ func (d *decoder) resolveSite(s *Site, acme *ACME) {
 		return
 	}
 	secure := slices.ContainsFunc(s.Listen, func(l Listener) bool { return l.TLS || l.Address == "" })
-	plain := slices.ContainsFunc(s.Listen, func(l Listener) bool { return !l.TLS && l.Address != "" })
 	switch {
 	case !secure:
 		d.failf(d.at[&s.TLS], "tls: no address of this site is https://, so its traffic would not be encrypted")
-	case plain && !s.RedirectHTTP && s.TLS.RequiresClientCert():
+	case s.servesPlainHTTP() && !s.RedirectHTTP && s.TLS.RequiresClientCert():
 		d.failf(d.at[&s.RedirectHTTP], "redirect_http: plain HTTP would get round the client certificates that this site requires")
 	}
 	d.resolveTLS(s, acme)
@@ -76,4 +75,16 @@ func (d *decoder) resolveSchemes(s *Site) {
 		}
 		l.schemeless = false
 	}
+}
+
+// ServesPlainHTTP reports whether some site has an address without TLS.
+func (c *Config) ServesPlainHTTP() bool { return slices.ContainsFunc(c.Sites, (*Site).servesPlainHTTP) }
+
+func (s *Site) servesPlainHTTP() bool {
+	return slices.ContainsFunc(s.Listen, func(l Listener) bool { return !l.TLS && l.Address != "" })
+}
+
+// UsesACME reports whether some site has tls: auto.
+func (c *Config) UsesACME() bool {
+	return slices.ContainsFunc(c.Sites, func(s *Site) bool { return s.TLS != nil && s.TLS.Issuer == IssuerACME })
 }

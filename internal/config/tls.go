@@ -2,13 +2,15 @@ package config
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
+	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/mail"
 	"net/url"
 	"slices"
 	"strings"
+
+	"edgego/internal/pemfile"
 )
 
 const letsEncrypt = "https://acme-v02.api.letsencrypt.org/directory"
@@ -97,16 +99,16 @@ func (d *decoder) resolvePair(cert, key *string) {
 		return
 	}
 	*key = cmp.Or(*key, *cert)
-	certPEM, _, err := d.readFile(*cert)
-	if err != nil {
-		d.failf(d.at[cert], "cert: %v", err)
+	certFile, certRead := d.readPEM("cert", cert)
+	keyFile, keyRead := certFile, certRead
+	if *key != *cert {
+		keyFile, keyRead = d.readPEM("key", key)
+	}
+	if !certRead || !keyRead {
 		return
 	}
-	keyPEM, _, err := d.readFile(*key)
-	if err != nil {
-		d.failf(d.at[key], "key: %v", err)
-	} else if _, err := tls.X509KeyPair(certPEM, keyPEM); err != nil {
-		d.failf(d.at[cert], "cert: %v", err)
+	if _, err := pemfile.Pair(certFile, keyFile); err != nil {
+		d.failf(d.at[cert], "tls: %v", err)
 	}
 }
 
@@ -115,11 +117,39 @@ func (d *decoder) checkCA(key string, path *string) {
 	if *path == "" {
 		return
 	}
-	if pem, _, err := d.readFile(*path); err != nil {
-		d.failf(d.at[path], "%s: %v", key, err)
-	} else if !x509.NewCertPool().AppendCertsFromPEM(pem) {
-		d.failf(d.at[path], "%s: %s holds no PEM certificate", key, *path)
+	if file, ok := d.readPEM(key, path); ok {
+		if _, err := file.Certificates(); err != nil {
+			d.failf(d.at[path], "%s: %v", key, err)
+		}
 	}
+}
+
+func (d *decoder) readPEM(key string, path *string) (file pemfile.File, ok bool) {
+	data, _, err := d.readFile(*path)
+	if err != nil {
+		d.failf(d.at[path], "%s: %v", key, err)
+	}
+	return pemfile.File{Name: *path, Data: data}, err == nil
+}
+
+func (d *decoder) checkACME(c *Config) {
+	a := &c.ACME
+	d.checkCA("ca", &a.CA)
+	switch {
+	case len(a.Challenges) == 0:
+		d.failf(d.at[&a.Challenges], "challenges: the list is empty")
+	case slices.Equal(a.Challenges, []string{ChallengeHTTP}) && c.UsesACME() && !c.ServesPlainHTTP():
+		d.failf(d.at[&a.Challenges], "challenges: http-01 needs an http:// address, and no site has one")
+	}
+}
+
+// parseMACKey returns a key as unpadded base64url, which not every CA hands out.
+func parseMACKey(text string) (string, error) {
+	text = strings.NewReplacer("+", "-", "/", "_").Replace(strings.TrimRight(text, "="))
+	if key, err := base64.RawURLEncoding.DecodeString(text); err != nil || len(key) == 0 {
+		return "", errors.New("the key is not in base64url")
+	}
+	return text, nil
 }
 
 func parseDirectory(text string) (string, error) {

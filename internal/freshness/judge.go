@@ -12,6 +12,7 @@ type Options struct {
 	TTL       time.Duration
 	Stale     time.Duration
 	Heuristic bool
+	Shared    bool // among the clients that edgego itself admits
 }
 
 // maxHeuristic bounds a lifetime derived from Last-Modified.

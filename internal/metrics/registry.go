@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -85,6 +86,16 @@ func addOutcomes(sum [MaxOutcomes]uint64, routes map[[2]string]*Route) [MaxOutco
 func (r *Registry) Gauge(name, help string, value func() int64) {
 	r.values = append(r.values, prometheus.NewGaugeFunc(
 		prometheus.GaugeOpts{Name: "edgego_" + name, Help: help}, func() float64 { return float64(value()) }))
+}
+
+// Gauges shows values by one label. Call it before collecting starts.
+func (r *Registry) Gauges(name, help, label string, values func() map[string]int64) {
+	desc := prometheus.NewDesc("edgego_"+name, help, []string{label}, nil)
+	r.values = append(r.values, prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		for key, value := range values() {
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), strings.ToValidUTF8(key, "?"))
+		}
+	}))
 }
 
 // Counter shows a value that only grows. Call it before collecting starts.

@@ -22,7 +22,7 @@ func (p *Pipeline) buildChain(r *config.Route) (chain msg.Handler, err error) {
 	}
 	chain = proxy.New(r, p.pools[r.Pool])
 	if c := r.Cache; c != nil {
-		options := freshness.Options{TTL: c.TTL, Stale: c.Stale, Heuristic: c.Heuristic}
+		options := freshness.Options{TTL: c.TTL, Stale: c.Stale, Heuristic: c.Heuristic, Shared: c.Shared}
 		chain = p.shared.Cache.Stage(source(r), options, chain)
 	}
 	return chain, nil

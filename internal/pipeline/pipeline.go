@@ -3,8 +3,10 @@
 package pipeline
 
 import (
+	"cmp"
 	"log/slog"
 
+	"edgego/internal/certs"
 	"edgego/internal/config"
 	"edgego/internal/logring"
 	"edgego/internal/metrics"
@@ -12,8 +14,8 @@ import (
 	"edgego/internal/origin/static"
 	"edgego/internal/stage/cache"
 	"edgego/internal/stage/observe"
-	"edgego/internal/stage/preload"
 	"edgego/internal/stage/route"
+	"edgego/internal/stage/site"
 	"edgego/internal/upstream"
 )
 
@@ -27,6 +29,12 @@ type Shared struct {
 	Errors    *slog.Logger
 }
 
+// Listeners is what the server has made of a configuration's addresses.
+type Listeners struct {
+	Bound map[config.Listener]string // the addresses, with the ports that they got
+	TLS   *certs.Set
+}
+
 // Pipeline is a compiled configuration.
 type Pipeline struct {
 	// Handlers has the first stage for each listener.
@@ -38,26 +46,29 @@ type Pipeline struct {
 }
 
 // Build compiles cfg. Whatever the result, call Claim on the pipeline that is to run.
-func Build(cfg *config.Config, shared Shared) (*Pipeline, error) {
+func Build(cfg *config.Config, listeners Listeners, shared Shared) (*Pipeline, error) {
 	p := &Pipeline{Handlers: map[config.Listener]msg.Handler{}, shared: shared, pools: map[*config.Pool]*upstream.Pool{}}
 	first := observe.Stage{Unrouted: p.counters("", ""), Combined: cfg.AccessLog.Format == "combined", Errors: shared.Errors}
 	if !cfg.AccessLog.Off {
 		first.AccessLog = shared.AccessLog
 	}
 	routers := map[config.Listener]*route.Router{}
-	for _, site := range cfg.Sites {
-		routes, err := p.buildSite(site)
+	for _, s := range cfg.Sites {
+		routes, err := p.buildRoutes(s)
 		if err != nil {
 			return nil, err
 		}
-		for _, address := range site.Listen {
-			if routers[address] == nil {
-				stage := first
-				routers[address] = new(route.Router)
-				stage.Next, p.Handlers[address] = routers[address], &stage
-			}
-			routers[address].Add(site.Hosts, routes)
+		for _, l := range s.Listen {
+			routers[l] = cmp.Or(routers[l], new(route.Router))
+			routers[l].Add(s.Hosts, p.entrance(s, l, listeners, routes))
 		}
+	}
+	for l, router := range routers {
+		stage := first
+		if stage.Next = router; !l.TLS && cfg.UsesACME() {
+			stage.Next = &site.Challenges{Answer: certs.KeyAuthorization, Next: router}
+		}
+		p.Handlers[l] = &stage
 	}
 	return p, nil
 }
@@ -76,23 +87,4 @@ func (p *Pipeline) counters(site, path string) *metrics.Route {
 	counters := p.shared.Metrics.Route(site, path)
 	p.routes = append(p.routes, counters)
 	return counters
-}
-
-func (p *Pipeline) buildSite(site *config.Site) (*route.Site, error) {
-	name := site.Listen[0].Address
-	if len(site.Hosts) > 0 {
-		name = site.Hosts[0]
-	}
-	routes := new(route.Site)
-	for _, r := range site.Routes {
-		chain, err := p.buildChain(r)
-		if err != nil {
-			return nil, err
-		}
-		if len(r.Preload) > 0 {
-			chain = preload.New(r, chain)
-		}
-		routes.Add(r.Path, &route.Route{Handler: chain, Metrics: p.counters(name, r.Path)})
-	}
-	return routes, nil
 }

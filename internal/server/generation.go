@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"edgego/internal/certs"
 	"edgego/internal/config"
 	"edgego/internal/front"
 	"edgego/internal/msg"
@@ -19,6 +20,7 @@ type generation struct {
 	number    int
 	config    *config.Config
 	pipeline  *pipeline.Pipeline
+	certs     *certs.Set
 	listeners []*listener // in the order of the configuration
 
 	accessLog io.WriteCloser // opened for it, until commit hands it over
@@ -32,7 +34,7 @@ func (s *Server) Reload() error {
 		s.log.Error("reload failed; the configuration is unchanged", "cause", err)
 		return err
 	}
-	s.log.Info("reloaded", "generation", s.current.Load().number, "listeners", s.Addrs())
+	s.log.Info("reloaded", "generation", s.current.Load().number, "listeners", s.URLs())
 	return nil
 }
 
@@ -42,7 +44,7 @@ func (s *Server) reload() error {
 	case s.draining.Load():
 		return errDraining
 	case old == nil:
-		return errors.New("the server is still starting")
+		return errStarting
 	case s.options.Reload == nil:
 		return errors.New("this server has no configuration file to reload")
 	}
@@ -77,6 +79,10 @@ func fixedSettingChanged(old, next *config.Config) string {
 		return "data_dir"
 	case old.Admin.Off != next.Admin.Off, old.Admin.Listen != next.Admin.Listen:
 		return "admin.listen"
+	case (old.Admin.TLS == nil) != (next.Admin.TLS == nil):
+		return "whether there is admin.tls"
+	case old.HTTP3 != next.HTTP3:
+		return "http3"
 	case old.Cache.Memory != next.Cache.Memory:
 		return "cache.memory"
 	}
@@ -91,9 +97,7 @@ func (s *Server) prepare(cfg *config.Config, old *generation) (_ *generation, er
 			g.abandon()
 		}
 	}()
-	if g.pipeline, err = pipeline.Build(cfg, s.shared); err != nil {
-		return nil, err
-	}
+	bound := map[config.Listener]string{}
 	for _, site := range cfg.Sites {
 		for _, address := range site.Listen {
 			if g.listener(address) != nil {
@@ -105,8 +109,14 @@ func (s *Server) prepare(cfg *config.Config, old *generation) (_ *generation, er
 					return nil, err
 				}
 			}
-			g.listeners = append(g.listeners, l)
+			g.listeners, bound[address] = append(g.listeners, l), l.socket.Addr().String()
 		}
+	}
+	if g.certs, err = s.certs.Prepare(cfg, bound); err != nil {
+		return nil, err
+	}
+	if g.pipeline, err = pipeline.Build(cfg, pipeline.Listeners{Bound: bound, TLS: g.certs}, s.shared); err != nil {
+		return nil, err
 	}
 	g.accessLog, err = openAccessLog(cfg.AccessLog)
 	return g, err
@@ -138,11 +148,12 @@ func (s *Server) commit(g *generation) {
 		}
 	}
 	g.pipeline.Claim()
+	s.certs.Commit(g.certs)
 }
 
 func (g *generation) settings(address config.Listener) *front.Settings {
 	limits := g.config.Limits
-	return &front.Settings{
+	settings := &front.Settings{
 		Handler: g.pipeline.Handlers[address],
 		Limits: msg.Limits{
 			HeadSize: int(limits.HeadSize), HeadFields: limits.HeadFields, TargetSize: int(limits.TargetSize),
@@ -152,6 +163,10 @@ func (g *generation) settings(address config.Listener) *front.Settings {
 		IdleTimeout: limits.IdleTimeout,
 		Patience:    netio.Patience{Stall: limits.StallTimeout, MinRate: int64(limits.MinRate)},
 	}
+	if address.TLS {
+		settings.Credentials = g.certs.Selector(address)
+	}
+	return settings
 }
 
 func (g *generation) listener(address config.Listener) *listener {

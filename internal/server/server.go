@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edgego/internal/admin"
+	"edgego/internal/certs"
 	"edgego/internal/config"
 	"edgego/internal/logring"
 	"edgego/internal/metrics"
@@ -41,6 +42,7 @@ type Server struct {
 	log      *slog.Logger
 	errorLog *logring.Log
 	admin    *admin.Server
+	certs    *certs.Manager
 
 	current  atomic.Pointer[generation]
 	draining atomic.Bool
@@ -78,11 +80,11 @@ func Start(o Options) (_ *Server, err error) {
 	}
 	s.commit(next)
 	s.log.Info("edgego "+o.Version+" started", "engine", s.engine.Name(), "why", s.engine.Reason(), "loops", s.engine.Loops())
-	for _, address := range s.Addrs() {
-		s.log.Info("listening", "url", "http://"+address)
+	for _, url := range s.URLs() {
+		s.log.Info("listening", "url", url)
 	}
 	if s.admin != nil {
-		s.log.Info("admin API", "url", "http://"+s.admin.Addr())
+		s.log.Info("admin API", "url", s.admin.URL())
 	}
 	return s, nil
 }
@@ -91,6 +93,7 @@ func (s *Server) startShared() {
 	loops := s.engine.Loops()
 	s.errorLog = logring.New(keepOpen{os.Stderr}, 1, errorRing)
 	s.log = slog.New(slog.NewTextHandler(s.errorLog, nil))
+	s.certs = certs.NewManager(s.options.Config.DataDir, s.log)
 	var outcomes []string
 	for outcome := range msg.CacheOutcomes {
 		outcomes = append(outcomes, outcome.String())
@@ -107,7 +110,10 @@ func (s *Server) startShared() {
 	s.registerMetrics()
 }
 
-var errDraining = errors.New("the server is draining")
+var (
+	errStarting = errors.New("the server is still starting")
+	errDraining = errors.New("the server is draining")
+)
 
 // Drain stops accepting, lets requests finish for at most limits.drain_timeout,
 // flushes the logs and stops.
@@ -140,6 +146,7 @@ func (s *Server) stop() {
 	if s.admin != nil {
 		s.admin.Close()
 	}
+	s.certs.Close()
 	s.shared.Upstreams.Close()
 	s.shared.Files.Close()
 	s.engine.Close()

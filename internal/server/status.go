@@ -1,6 +1,7 @@
 package server
 
 import (
+	"crypto/tls"
 	"os"
 
 	"edgego/internal/admin"
@@ -17,6 +18,16 @@ func (s *Server) Addrs() (addresses []string) {
 	return addresses
 }
 
+// URLs returns those addresses with their schemes.
+func (s *Server) URLs() (urls []string) {
+	if g := s.current.Load(); g != nil {
+		for _, l := range g.listeners {
+			urls = append(urls, l.address.Scheme()+"://"+l.socket.Addr().String())
+		}
+	}
+	return urls
+}
+
 // AdminAddr returns the admin API's address, or "" if it is off.
 func (s *Server) AdminAddr() string {
 	if s.admin == nil {
@@ -28,13 +39,45 @@ func (s *Server) AdminAddr() string {
 // Ready implements admin.Backend.
 func (s *Server) Ready() bool { return s.current.Load() != nil && !s.draining.Load() }
 
+// Certificate implements admin.Backend.
+func (s *Server) Certificate() (*tls.Certificate, error) {
+	if g := s.current.Load(); g != nil {
+		return g.certs.AdminCertificate()
+	}
+	return nil, errStarting
+}
+
+func (s *Server) certificates() []admin.CertificateStatus {
+	all := []admin.CertificateStatus{}
+	if g := s.current.Load(); g != nil {
+		for _, c := range g.certs.Certificates() {
+			status := admin.CertificateStatus{Name: c.Name, Source: c.Source, Stapled: c.Stapled}
+			if c.Leaf != nil {
+				status.Issuer, status.Expires = c.Leaf.Issuer.String(), c.Leaf.NotAfter
+			}
+			all = append(all, status)
+		}
+	}
+	return all
+}
+
+func (s *Server) expiries() map[string]int64 {
+	soonest := map[string]int64{}
+	for _, c := range s.certificates() {
+		if other, ok := soonest[c.Name]; !ok || c.Expires.Unix() < other {
+			soonest[c.Name] = max(c.Expires.Unix(), 0)
+		}
+	}
+	return soonest
+}
+
 // Status implements admin.Backend.
 func (s *Server) Status() admin.Status {
 	stats := s.store.Stats()
 	status := admin.Status{
 		Version: s.options.Version, PID: os.Getpid(), Started: s.started, ConfigFile: s.options.Config.File,
 		Engine: s.engine.Name(), EngineReason: s.engine.Reason(), Loops: s.engine.Loops(),
-		Listeners: s.Addrs(), Connections: s.connections(), Draining: s.draining.Load(),
+		Listeners: s.URLs(), Certificates: s.certificates(), Connections: s.connections(), Draining: s.draining.Load(),
 		Cache: admin.CacheStatus{Objects: stats.Objects, Bytes: stats.Bytes, Limit: stats.Limit},
 	}
 	if g := s.current.Load(); g != nil {
@@ -58,6 +101,8 @@ func (s *Server) registerMetrics() {
 	m := s.shared.Metrics
 	m.Gauge("connections", "Open client connections.", s.connections)
 	m.Counter("origin_connections_total", "Connections made to origins.", s.shared.Upstreams.Dials)
+	m.Gauges("certificate_expiry_timestamp_seconds", "When a certificate expires, or 0 while it has not been issued.",
+		"certificate", s.expiries)
 	m.Gauge("cache_objects", "Objects in the memory cache.", func() int64 { return s.store.Stats().Objects })
 	m.Gauge("cache_bytes", "Memory that the cache uses.", func() int64 { return s.store.Stats().Bytes })
 	m.Gauge("cache_limit_bytes", "Memory that the cache may use.", func() int64 { return s.store.Stats().Limit })

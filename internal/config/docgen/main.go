@@ -134,7 +134,7 @@ func (g *generator) sectionOf(f *ast.Field, prefix string) (s section, path stri
 var nouns = map[string]string{
 	"bool": "boolean", "int": "number", "Size": "size", "time.Duration": "duration",
 	"netip.Prefix": "network", "Origin": "URL", "Listener": "address", "link": "URL", "directory": "URL",
-	"file's URL path": "URL path", "field value": "text", "string": "text",
+	"file's URL path": "URL path", "field value": "text", "MAC key": "secret", "string": "text",
 	"admin address": "address", "log path": "path", "server name": "host", "authority": "host",
 }
 

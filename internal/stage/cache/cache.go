@@ -50,7 +50,7 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 	if reason := reasonToBypass(req); reason != msg.NoReason {
 		return s.bypass(req, reason)
 	}
-	v := visit{Stage: s, req: req, wishes: wishes, credentials: freshness.CredentialsOf(req)}
+	v := visit{Stage: s, req: req, wishes: wishes, credentials: freshness.CredentialsOf(req, s.options)}
 	v.key = store.Key{URL: urlKey(req, req.Target), Scope: s.scope}
 	if req.Secure {
 		v.key.Scope |= 1

@@ -39,7 +39,7 @@ func (f *fill) fetch(req *msg.Request, stale *store.Object, verbatim bool) (got 
 	}()
 	defer msg.Recover(&got.err)
 	validating := f.prepare(req, stale, verbatim)
-	x := freshness.Exchange{Credentials: freshness.CredentialsOf(req), Sent: clock.Now().Wall()}
+	x := freshness.Exchange{Credentials: freshness.CredentialsOf(req, f.stage.options), Sent: clock.Now().Wall()}
 	resp, err := msg.Try(f.stage.next, f.request)
 	f.origin, x.Received = f.request.Origin, clock.Now().Wall()
 	switch {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"edgego/internal/hostmap"
 	"edgego/internal/metrics"
 	"edgego/internal/msg"
 )
@@ -63,50 +64,39 @@ func (s *Site) match(path []byte) *Route {
 
 // Router is the stage for one listener.
 type Router struct {
-	hosts    map[string]*Site // a wildcard is under its suffix, from the dot on
-	fallback *Site
+	hosts    hostmap.Map[msg.Handler]
+	fallback msg.Handler
 }
 
-// Add adds a site for the given hosts, or with none for any host.
-func (r *Router) Add(hosts []string, s *Site) {
+// Add adds a Site, or the stage before it, for the given hosts, or with none for any host.
+func (r *Router) Add(hosts []string, site msg.Handler) {
 	if len(hosts) == 0 {
-		r.fallback = s
-	} else if r.hosts == nil {
-		r.hosts = map[string]*Site{}
+		r.fallback = site
 	}
 	for _, host := range hosts {
-		r.hosts[strings.TrimPrefix(host, "*")] = s
+		r.hosts.Add(host, site)
 	}
-}
-
-func (r *Router) site(req *msg.Request) *Site {
-	const maxHostname = 253
-	if r.hosts == nil {
-		return r.fallback
-	}
-	for name := bytes.TrimSuffix(req.Hostname(), []byte(".")); len(name) > 0 && len(name) <= maxHostname; {
-		if s := r.hosts[string(name)]; s != nil {
-			return s
-		}
-		dot := bytes.IndexByte(name[1:], '.')
-		if dot < 0 {
-			break
-		}
-		name = name[1+dot:]
-	}
-	return r.fallback
 }
 
 // Serve implements msg.Handler.
 func (r *Router) Serve(req *msg.Request) (*msg.Response, error) {
-	site := r.site(req)
-	if site == nil {
+	if !r.hosts.IsEmpty() {
+		if site, ok := hostmap.Find(&r.hosts, req.Hostname()); ok {
+			return site.Serve(req)
+		}
+	}
+	if r.fallback == nil {
 		return nil, errNoSite
 	}
+	return r.fallback.Serve(req)
+}
+
+// Serve implements msg.Handler.
+func (s *Site) Serve(req *msg.Request) (*msg.Response, error) {
 	if req.Target[0] == '*' { // OPTIONS about the server itself
 		return req.Respond(http.StatusOK), nil
 	}
-	route, err := site.choose(req)
+	route, err := s.choose(req)
 	if err != nil {
 		return nil, err
 	} else if route == nil {

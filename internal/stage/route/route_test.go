@@ -96,7 +96,7 @@ func FuzzPath(f *testing.F) {
 		if last := decoded[strings.LastIndexByte(decoded, '/')+1:]; last == "" || last == "." || last == ".." {
 			canonical += "/"
 		}
-		if want := r.fallback.match([]byte(canonical)).Metrics.Path; got != want {
+		if want := r.fallback.(*Site).match([]byte(canonical)).Metrics.Path; got != want {
 			t.Fatalf("%q took %s, but %q takes %s", target, got, canonical, want)
 		}
 	})

@@ -1,0 +1,98 @@
+package certs
+
+import (
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/binary"
+	"sync/atomic"
+	"time"
+)
+
+// A key seals tickets for an hour, which keeps it far from the 2^32 uses that
+// random nonces allow, and opens them for a day. It is never written down.
+const (
+	ticketRotation = time.Hour
+	ticketKeys     = 24
+	keyNumberSize  = 4
+)
+
+// tickets seals sessions for clients to keep. A ticket is its key's number and the
+// session under AES-GCM, which costs a fraction of crypto/tls's own scheme and
+// binds it to a scope.
+type tickets struct {
+	ring atomic.Pointer[keyRing]
+}
+
+type keyRing struct {
+	number uint32        // of keys[0]; each older one has one less
+	keys   []cipher.AEAD // the newest first
+}
+
+func newTickets() *tickets {
+	t := new(tickets)
+	t.ring.Store(new(keyRing))
+	t.rotate()
+	return t
+}
+
+func (t *tickets) keep(ctx context.Context) {
+	for sleep(ctx, ticketRotation) {
+		t.rotate()
+	}
+}
+
+func (t *tickets) rotate() {
+	secret := randomKey()
+	block, _ := aes.NewCipher(secret[:]) // neither fails with a key of this size
+	key, _ := cipher.NewGCMWithRandomNonce(block)
+	old := t.ring.Load()
+	t.ring.Store(&keyRing{old.number + 1, append([]cipher.AEAD{key}, old.keys[:min(len(old.keys), ticketKeys-1)]...)})
+}
+
+func randomKey() (key [32]byte) {
+	_, _ = rand.Read(key[:]) // never fails
+	return key
+}
+
+// enable has c issue tickets that only a configuration of the same scope resumes.
+func (t *tickets) enable(c *tls.Config, scope string) {
+	binding := []byte(scope)
+	c.WrapSession = func(_ tls.ConnectionState, s *tls.SessionState) ([]byte, error) { return t.seal(s, binding) }
+	c.UnwrapSession = func(ticket []byte, _ tls.ConnectionState) (*tls.SessionState, error) {
+		return t.open(ticket, binding), nil
+	}
+	// This key is not used. Without one, crypto/tls might make its own for each handshake.
+	c.SetSessionTicketKeys([][32]byte{randomKey()})
+}
+
+func (t *tickets) seal(session *tls.SessionState, scope []byte) ([]byte, error) {
+	plain, err := session.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	ring := t.ring.Load()
+	key := ring.keys[0]
+	ticket := make([]byte, 0, keyNumberSize+len(plain)+key.Overhead())
+	return key.Seal(binary.BigEndian.AppendUint32(ticket, ring.number), nil, plain, scope), nil
+}
+
+// open returns nil for a ticket that is not good, which leads to a full handshake.
+func (t *tickets) open(ticket, scope []byte) *tls.SessionState {
+	if len(ticket) < keyNumberSize {
+		return nil
+	}
+	ring := t.ring.Load()
+	age := ring.number - binary.BigEndian.Uint32(ticket)
+	if age >= uint32(len(ring.keys)) {
+		return nil
+	}
+	plain, err := ring.keys[age].Open(nil, nil, ticket[keyNumberSize:], scope)
+	if err != nil {
+		return nil
+	}
+	session, _ := tls.ParseSessionState(plain)
+	return session
+}

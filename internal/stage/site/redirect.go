@@ -1,0 +1,46 @@
+package site
+
+import (
+	"net/http"
+
+	"edgego/internal/metrics"
+	"edgego/internal/msg"
+)
+
+var errNoHost = msg.Refuse(http.StatusBadRequest, "this site is served over HTTPS, and the request names no host to redirect to")
+
+// Redirect sends plain HTTP requests to HTTPS.
+type Redirect struct {
+	Port    string
+	Metrics *metrics.Route
+	// Challenges, if set, takes the requests for ACME challenges, which another
+	// program may be answering from behind the site.
+	Challenges msg.Handler
+}
+
+// Serve implements msg.Handler.
+func (r *Redirect) Serve(req *msg.Request) (*msg.Response, error) {
+	if r.Challenges != nil && challengeToken(req) != nil {
+		return r.Challenges.Serve(req)
+	}
+	req.Route = r.Metrics
+	host := req.Hostname()
+	if len(host) == 0 {
+		return nil, errNoHost
+	}
+	location := req.Buffer(len("https://:") + len(host) + len(r.Port) + len(req.Target))
+	location = append(append(location, "https://"...), host...)
+	if r.Port != "443" {
+		location = append(append(location, ':'), r.Port...)
+	}
+	if req.Target[0] == '/' {
+		location = append(location, req.Target...)
+	}
+	status := http.StatusPermanentRedirect // which keeps the method and body
+	if req.Method == http.MethodGet || req.Method == http.MethodHead {
+		status = http.StatusMovedPermanently
+	}
+	resp := req.Respond(status)
+	resp.Header.Add(msg.Location, location)
+	return resp, nil
+}
