@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"os"
 	"sync/atomic"
+	"unsafe"
 )
 
 // extentID is an extent's offset in the address space of all extents.
@@ -20,30 +21,37 @@ var pageSize = int64(os.Getpagesize())
 
 func roundToPages(n int64) int64 { return (n + pageSize - 1) &^ (pageSize - 1) }
 
-// extents allocates the memory of large bodies. Each spans a power of two of
-// address space and uses only the pages written.
+// extents allocates the memory of large bodies. A plain extent spans a power of
+// two of address space and uses only the small pages written. A packed one lies
+// beside others in huge pages.
 //
-// A send returns while the kernel still refers to those pages. So a freed
-// extent's pages go back to the kernel, and its next user gets new ones.
+// A send returns while the kernel still refers to those pages. So freed pages go
+// back to the kernel, and the next user of their address gets new ones.
 type extents struct {
-	// regions has for each regionSize of address space the mapping from there on.
-	regions atomic.Pointer[[][]byte]
+	regions atomic.Pointer[[]region]
 
 	// Guarded by Store.mu.
 	mappings [][]byte
-	unused   [64][]extentID // by the logarithm of their span
+	unused   [64][]extentID // plain ones, by the logarithm of their span
 	inUse    map[extentID]extentUse
 }
 
+// region is regionSize of the address space.
+type region struct {
+	memory []byte // from here to the end of the mapping
+	packed bool
+}
+
 type extentUse struct {
-	charge int64
-	refs   int32
-	shift  uint8
+	size  int64 // in whole pages
+	refs  int32
+	owner entryID // the latest entry to be published with it
+	shift uint8
 }
 
 func (x *extents) init() {
 	x.inUse = map[extentID]extentUse{}
-	x.regions.Store(new([][]byte))
+	x.regions.Store(new([]region))
 }
 
 func (x *extents) close() {
@@ -52,50 +60,73 @@ func (x *extents) close() {
 	}
 }
 
+func (x *extents) region(id extentID) *region { return &(*x.regions.Load())[id/regionSize] }
+
 func (x *extents) bytes(id extentID, size int64) []byte {
-	return (*x.regions.Load())[id/regionSize][id%regionSize:][:size:size]
+	return x.region(id).memory[id%regionSize:][:size:size]
 }
 
-// newExtent returns an extent with one reference, and its span; or noExtent.
-func (s *Store) newExtent(charge, span int64) (extentID, int64) {
+// newExtent returns a plain extent with one reference, and its span; or noExtent.
+func (s *Store) newExtent(size, span int64) (extentID, int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.charge(charge) {
+	if !s.charge(size) {
 		return noExtent, 0
 	}
 	x, shift := &s.extents, bits.Len64(uint64(max(span, minSpan)-1))
-	if len(x.unused[shift]) == 0 && x.addRegion(shift) != nil {
-		s.used -= charge
+	if len(x.unused[shift]) == 0 && !x.addSpans(shift) {
+		s.used -= size
 		return noExtent, 0
 	}
-	last := len(x.unused[shift]) - 1
-	id := x.unused[shift][last]
-	x.unused[shift] = x.unused[shift][:last]
-	x.inUse[id] = extentUse{charge: charge, refs: 1, shift: uint8(shift)}
+	id := pop(&x.unused[shift])
+	x.inUse[id] = extentUse{size: size, refs: 1, shift: uint8(shift)}
 	return id, 1 << shift
 }
 
-func (x *extents) addRegion(shift int) error {
-	regions, span := *x.regions.Load(), int64(1)<<shift
-	start, size := int64(len(regions))*regionSize, max(span, regionSize)
-	memory, err := reserve(size)
-	if err != nil {
-		return err
-	}
-	x.mappings = append(x.mappings, memory)
-	for offset := int64(0); offset < size; offset += regionSize {
-		regions = append(regions, memory[offset:])
-	}
-	x.regions.Store(&regions)
-	for offset := size - span; offset >= 0; offset -= span {
-		x.unused[shift] = append(x.unused[shift], extentID(start+offset))
-	}
-	return nil
+func pop[T any](stack *[]T) (top T) {
+	last := len(*stack) - 1
+	top, *stack = (*stack)[last], (*stack)[:last]
+	return top
 }
 
-func (x *extents) setCharge(id extentID, charge int64) {
+func (x *extents) addSpans(shift int) bool {
+	span := int64(1) << shift
+	size := max(span, regionSize)
+	start := x.addRegions(size, false)
+	for offset := size - span; offset >= 0 && start != noExtent; offset -= span {
+		x.unused[shift] = append(x.unused[shift], start+extentID(offset))
+	}
+	return start != noExtent
+}
+
+// addRegions maps more address space and returns its start, or noExtent.
+func (x *extents) addRegions(size int64, packed bool) extentID {
+	memory, err := reserve(size + hugePage)
+	if err != nil {
+		return noExtent
+	}
+	if x.mappings = append(x.mappings, memory); packed {
+		preferHugePages(memory)
+	}
+	aligned := memory[-uintptr(unsafe.Pointer(&memory[0]))%hugePage:]
+	regions := *x.regions.Load()
+	start := extentID(len(regions)) * regionSize
+	for offset := int64(0); offset < size; offset += regionSize {
+		regions = append(regions, region{aligned[offset:], packed})
+	}
+	x.regions.Store(&regions)
+	return start
+}
+
+func (x *extents) setSize(id extentID, size int64) {
 	use := x.inUse[id]
-	use.charge = charge
+	use.size = size
+	x.inUse[id] = use
+}
+
+func (x *extents) setOwner(id extentID, owner entryID) {
+	use := x.inUse[id]
+	use.owner = owner
 	x.inUse[id] = use
 }
 
@@ -113,9 +144,10 @@ func (s *Store) dropExtent(id extentID) {
 		return
 	}
 	delete(x.inUse, id)
-	// If the pages cannot be given back, they stay charged and are never reused.
-	if decommit(x.bytes(id, use.charge)) == nil {
+	if x.region(id).packed {
+		s.freePacked(id, use.size)
+	} else if decommit(x.bytes(id, use.size)) == nil { // or else they stay charged, and are never reused
 		x.unused[use.shift] = append(x.unused[use.shift], id)
-		s.used -= use.charge
+		s.used -= use.size
 	}
 }

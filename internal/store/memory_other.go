@@ -2,4 +2,8 @@
 
 package store
 
+func preferHugePages([]byte) {}
+
+func hasHugePages() bool { return false }
+
 func populate(memory []byte) error { return commit(memory) }

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -12,8 +13,10 @@ type recordHeader struct {
 	urlLen, variantLen, metaLen uint16
 	nextFree                    uint16 // in a free slot, the slab's next one
 	bodyLen                     int64
-	extent                      extentID
+	extent                      extentID // the mover changes it, under Store.mu
 }
+
+func (h *recordHeader) loadExtent() extentID { return extentID(atomic.LoadInt64((*int64)(&h.extent))) }
 
 const recordHeaderSize = int(unsafe.Sizeof(recordHeader{}))
 
@@ -26,8 +29,9 @@ type Object struct {
 	// Lendable says that the pages of Body are never written again, even after Release.
 	Lendable bool
 
-	store *Store
-	id    entryID
+	store  *Store
+	id     entryID
+	extent extentID // of Body
 }
 
 var objects = sync.Pool{New: func() any { return new(Object) }}
@@ -41,10 +45,10 @@ func (s *Store) open(id entryID) *Object {
 		return part
 	}
 	o := objects.Get().(*Object)
-	o.store, o.id, o.Scope = s, id, e.scope.Load()
+	o.store, o.id, o.extent, o.Scope = s, id, header.loadExtent(), e.scope.Load()
 	o.URL, o.Variant, o.Meta = cut(int(header.urlLen)), cut(int(header.variantLen)), cut(int(header.metaLen))
-	if o.Lendable = header.extent != noExtent; o.Lendable {
-		o.Body = s.extents.bytes(header.extent, header.bodyLen)
+	if o.Lendable = o.extent != noExtent; o.Lendable {
+		o.Body = s.extents.bytes(o.extent, header.bodyLen)
 	} else {
 		o.Body = cut(int(header.bodyLen))
 	}
@@ -84,6 +88,8 @@ func (o *Object) Touch() {
 	uses := &o.store.entries[o.id].uses
 	if n := uses.Load(); n < maxUses {
 		uses.Store(n + 1)
+	} else if o.Lendable {
+		o.store.suggestMove(o.extent, len(o.Body))
 	}
 }
 
@@ -111,7 +117,7 @@ func (o *Object) Release() {
 // Refresh stores old's body under new metadata, unless old has left the store.
 func (s *Store) Refresh(old *Object, meta []byte) (*Object, error) {
 	header := s.slabs.header(s.entries[old.id].slot)
-	return s.insert(old.Key, meta, old.Body, header.extent, old.Stored)
+	return s.insert(old.Key, meta, old.Body, header.loadExtent(), old.Stored)
 }
 
 // insert stores an object, whose body is copied unless it lies in extent. It
@@ -145,7 +151,9 @@ func (s *Store) insert(key Key, meta, body []byte, extent extentID, valid func()
 		s.free(id)
 		return nil, ErrPurged
 	}
-	s.publish(id, &p)
+	if s.publish(id, &p); extent != noExtent {
+		s.extents.setOwner(extent, id)
+	}
 	return s.open(id), nil
 }
 

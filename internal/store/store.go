@@ -42,6 +42,7 @@ type Store struct {
 	sequence atomic.Uint64
 
 	maxObject atomic.Int64
+	mover     mover
 
 	mu        sync.Mutex
 	limit     int64
@@ -50,6 +51,7 @@ type Store struct {
 	evictions int64
 	slabs     slabs
 	extents   extents
+	packer    packer
 	policy    policy
 }
 
@@ -68,11 +70,15 @@ func New(limit, maxObject int64) (*Store, error) {
 		return nil, fmt.Errorf("map %d bytes of cache memory: %w", limit, err)
 	}
 	s.used = int64(len(s.bucketMemory) + len(s.policy.memory))
+	if limit >= packFrom && hasHugePages() {
+		s.startMover()
+	}
 	return s, nil
 }
 
 // Close unmaps the memory. Nothing may use the store or its objects afterwards.
 func (s *Store) Close() {
+	s.mover.stop()
 	for _, memory := range [][]byte{s.entryMemory, s.bucketMemory, s.policy.memory, s.slabs.memory} {
 		unmap(memory)
 	}

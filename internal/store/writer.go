@@ -85,7 +85,7 @@ func (w *Writer) grow(size, span int64) error {
 		return ErrNoRoom
 	}
 	if w.room = room; w.extent != noExtent {
-		s.extents.setCharge(w.extent, room)
+		s.extents.setSize(w.extent, room)
 	}
 	return nil
 }
