@@ -18,6 +18,7 @@ type outgoing struct {
 	method       string
 	interim      []*msg.Response // not yet taken
 	interims     int
+	confirmed bool // the answer to a ping shows that the server has read the head
 	framesAtOpen uint32 // the connection's
 }
 
@@ -106,6 +107,18 @@ func (s *Stream) Ask(req *msg.Request, authority, target []byte, resp *msg.Respo
 		return nil
 	}
 	return s.write(body.Bytes, true, false)
+}
+
+// Confirm waits until the server has read the request's head, and reports whether
+// it wants the body. A refusal then comes before any of the body is used up.
+func (s *Stream) Confirm(due clock.Time) bool {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.control(http2.Ping, 0, 0, confirmingPing, s.id)
+	for !s.confirmed && s.sendErr == nil && s.awaitInput(due) {
+	}
+	return s.confirmed && s.sendErr == nil
 }
 
 func (c *Conn) takeResponse(f *http2.Frame, s *Stream) *http2.Error {

@@ -20,6 +20,7 @@ const inputBuffer = 64 << 10
 const (
 	farewellPing = iota + 1
 	bandwidthPing
+	confirmingPing
 )
 
 func breach(cause string) *http2.Error { return &http2.Error{Code: http2.ProtocolError, Cause: cause} }
@@ -249,6 +250,11 @@ func (c *Conn) takePing(f *http2.Frame) {
 		c.refuseNew()
 	case first == bandwidthPing:
 		c.endSample()
+	case first == confirmingPing:
+		if s := c.streams[http2.Uint31(f.Payload[4:])]; s != nil {
+			s.confirmed = true
+			s.arrived.Notify()
+		}
 	}
 }
 

@@ -28,17 +28,19 @@ func (s *stream) exchange(req *msg.Request, authority, target []byte) (*msg.Resp
 	s.h2.Task, _ = req.Worker.(*netio.Task)
 	s.resp, s.call = msg.Response{Header: s.resp.Header}, req.IsGRPC()
 	s.begin(req, &s.h2)
-	// After a failure to send, the origin's response may still be there to read.
-	if s.h2.Ask(req, authority, target, &s.resp) == nil && req.Body.Stream != nil {
+	var due clock.Time
+	if !s.call {
+		due = clock.Now().Add(s.server.responseTimeout)
+	}
+	// After a failure to send, the origin's response may still be there to read. A
+	// streamed body cannot be sent again, so it waits to be sure of the connection;
+	// but gRPC's servers punish pings, and warn before they close.
+	if s.h2.Ask(req, authority, target, &s.resp) == nil && req.Body.Stream != nil && (s.call || !s.reused || s.h2.Confirm(due)) {
 		if quiet, ok := req.Body.Stream.(interface{ AllowSilence() }); ok && s.call {
 			quiet.AllowSilence()
 		}
 		s.Unbind()
 		s.startUpload(req, s.sendBody)
-	}
-	var due clock.Time
-	if !s.call {
-		due = clock.Now().Add(s.server.responseTimeout)
 	}
 	for {
 		resp, err := s.h2.AwaitHead(s.upload.nextCheck(due))

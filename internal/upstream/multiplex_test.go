@@ -1,0 +1,163 @@
+package upstream
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+
+	"edgego/internal/config"
+	"edgego/internal/msg"
+	"edgego/internal/netio"
+)
+
+// misdeed is what an origin does in place of answering. It reports whether it reads on.
+type misdeed func(f *http2.Framer, stream uint32) bool
+
+func respond(f *http2.Framer, stream uint32, end bool, lines ...string) {
+	var block bytes.Buffer
+	for _, line := range lines {
+		name, value, _ := strings.Cut(line, " ")
+		_ = hpack.NewEncoder(&block).WriteField(hpack.HeaderField{Name: name, Value: value, Sensitive: true})
+	}
+	_ = f.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: end})
+}
+
+// echoOrigin returns uploads, but for the second request that it ever gets.
+func echoOrigin(t *testing.T, second misdeed) string {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = ln.Close() })
+	var requests atomic.Int32
+	serve := func(c net.Conn) {
+		defer c.Close()
+		_, _ = io.ReadFull(c, make([]byte, len(http2.ClientPreface)))
+		f, wronged := http2.NewFramer(c, c), uint32(0)
+		_ = f.WriteSettings()
+		for frame, err := f.ReadFrame(); err == nil; frame, err = f.ReadFrame() {
+			switch frame := frame.(type) {
+			case *http2.PingFrame:
+				_ = f.WritePing(true, frame.Data)
+			case *http2.HeadersFrame:
+				if requests.Add(1) != 2 {
+					respond(f, frame.StreamID, frame.StreamEnded(), ":status 200")
+				} else if wronged = frame.StreamID; !second(f, wronged) {
+					return
+				}
+			case *http2.DataFrame:
+				if frame.StreamID != wronged {
+					_ = f.WriteData(frame.StreamID, frame.StreamEnded(), frame.Data())
+				}
+			}
+		}
+	}
+	go func() {
+		for c, err := ln.Accept(); err == nil; c, err = ln.Accept() {
+			go serve(c)
+		}
+	}()
+	return ln.Addr().String()
+}
+
+// once is an upload that cannot be read again, and its client.
+type once struct{ text []byte }
+
+func (o *once) Next() (p []byte, err error) {
+	if p, o.text = o.text, nil; p == nil {
+		err = io.EOF
+	}
+	return p, err
+}
+
+func (*once) Ready() bool                   { return true }
+func (*once) Trailer() *msg.Header          { return nil }
+func (*once) Inform(int, *msg.Header) error { return nil }
+func (*once) StopUpload()                   {}
+
+func (o *once) Data(p []byte, _ bool) error {
+	o.text = append(o.text, p...)
+	return nil
+}
+
+func ask(pool *Pool, kind string) string {
+	upload := &once{[]byte("content")}
+	req := &msg.Request{Method: "POST", Client: upload, Body: msg.Body{Length: 7, Bytes: upload.text}}
+	switch kind {
+	case "GET":
+		req.Method, req.Body = kind, msg.Body{}
+	case "stream":
+		req.Body = msg.Body{Length: msg.UnknownLength, Stream: upload}
+	}
+	resp, err := pool.RoundTrip(req, nil, []byte("/"))
+	var got once
+	if err == nil {
+		defer resp.Body.Release()
+		_, _, err = resp.Body.CopyTo(&got)
+	}
+	if failure, ok := errors.AsType[*msg.Error](err); ok {
+		return fmt.Sprint(failure.Status, " ", failure.Fault, ": ", failure)
+	}
+	return fmt.Sprint(resp.Status, " ", string(got.text), " ", err)
+}
+
+func TestHTTP2OriginsThatDoNotAnswer(t *testing.T) {
+	var (
+		goAway  misdeed = func(f *http2.Framer, id uint32) bool { return f.WriteGoAway(id-2, 0, nil) == nil }
+		refuse  misdeed = func(f *http2.Framer, id uint32) bool { return f.WriteRSTStream(id, http2.ErrCodeRefusedStream) == nil }
+		crash   misdeed = func(f *http2.Framer, id uint32) bool { return f.WriteRSTStream(id, http2.ErrCodeInternal) == nil }
+		vanish  misdeed = func(*http2.Framer, uint32) bool { return false }
+		silence misdeed = func(*http2.Framer, uint32) bool { return true }
+	)
+	answer := func(end bool, lines ...string) misdeed {
+		return func(f *http2.Framer, id uint32) bool { respond(f, id, end, lines...); return end }
+	}
+	for name, c := range map[string]struct {
+		misdeed    misdeed
+		kind, want string
+		dials      int64
+	}{
+		"goaway":         {goAway, "bytes", "200 content <nil>", 2},
+		"goaway, stream": {goAway, "stream", "200 content <nil>", 2},
+		"refusal":        {refuse, "stream", "200 content <nil>", 1},
+		"close, GET":     {vanish, "GET", "200  <nil>", 2},
+		"close, POST":    {vanish, "bytes", "502 origin: ", 2},
+		"reset":          {crash, "GET", "502 origin: it reset the stream (INTERNAL_ERROR)", 1},
+		"silence":        {silence, "GET", "504 origin: nothing came", 2},
+		"bad field":      {answer(true, ":status 200", "x a\nb"), "GET", "502 origin: invalid response", 1},
+		"short":          {answer(true, ":status 200", "content-length 1"), "GET", "502 origin: invalid response", 1},
+		"cut":            {answer(false, ":status 200"), "GET", "502 origin: it closed the connection in the middle", 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			engine, err := netio.Open("auto", 1)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer engine.Close()
+			registry := NewRegistry(engine, nil)
+			defer registry.Close()
+			pool, _ := registry.Pool(&config.Pool{
+				Servers:     []config.Origin{{Network: "tcp", Address: echoOrigin(t, c.misdeed), Host: "a", H2C: true}},
+				IdleTimeout: time.Minute, ConnectTimeout: 10 * time.Second, ResponseTimeout: 2 * time.Second,
+			})
+			for i, step := range [][2]string{{"GET", "200 "}, {c.kind, c.want}, {"bytes", "200 content"}} {
+				if got := ask(pool, step[0]); !strings.HasPrefix(got, step[1]) {
+					t.Fatalf("request %d gets %q, want %q", i, got, step[1])
+				}
+			}
+			if registry.Dials() != c.dials {
+				t.Errorf("%d connections were made, want %d", registry.Dials(), c.dials)
+			}
+		})
+	}
+}
