@@ -220,6 +220,6 @@ func TestDemo(t *testing.T) {
 	h.wantIn(h.read("out"), "edgego status --admin "+h.admin+"\n")
 	h.wantIn(get(h.listen, "/cached"), "answer number 1,")
 
-	h.wantIn(h.run(0, "status", "--admin", h.admin), "listeners    "+h.listen)
+	h.wantIn(h.run(0, "status", "--admin", h.admin), "listeners    http://"+h.listen)
 	h.wantIn(h.run(1, "reload", "--admin", h.admin), "the reload was refused")
 }
