@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -61,29 +59,11 @@ func TestReloadUnderLoad(t *testing.T) {
 		"sites: {listen: '127.0.0.1:0', routes: [{proxy: p}, {path: /0/, proxy: p, cache: true}]}"
 	eachSetup(t, func(t *testing.T, s setup) {
 		e := s.configure(t, config, serveObjects).run(t)
-		var (
-			clients sync.WaitGroup
-			served  atomic.Int64
-			over    atomic.Bool
-		)
-		defer clients.Wait()
-		defer over.Store(true)
-		for id := range 4 {
-			c, o := e.connect(t), object{id % 2, 1000 << (2 * id)}
-			clients.Go(func() {
-				for ; !over.Load(); served.Add(1) {
-					check(t, c.download(o))
-				}
-			})
-		}
 		first := e.read("edgego.yaml")
-		for round := range 10 {
+		e.keepBusy(t, (*session).download, func(round int) {
 			e.write(t, "edgego.yaml", strings.Replace(first, "max_idle: 100", fmt.Sprint("max_idle: ", 101+round), 1))
 			e.reload(t)
-			if goal := served.Load() + 20; !eventually(func() bool { return served.Load() >= goal }) {
-				t.Fatal("requests have stopped")
-			}
-		}
+		})
 		if status := e.status(t); status.Generation != 11 || status.Cache.Objects != 2 {
 			t.Errorf("want generation 11 and 2 objects, got %+v", status)
 		}

@@ -79,23 +79,25 @@ var allowedEngines = sync.OnceValue(func() []string {
 })
 
 // eachSetup runs test in parallel on the matrix.
-func eachSetup(t *testing.T, test func(*testing.T, setup)) {
-	eachSetupWhere(t, func(setup) bool { return true }, test)
+func eachSetup(t *testing.T, test func(*testing.T, setup)) { eachOf(t, matrix, test) }
+
+// eachSetupWhere runs test on the rows that it applies to.
+func eachSetupWhere(t *testing.T, applies func(setup) bool, test func(*testing.T, setup)) {
+	eachOf(t, slices.DeleteFunc(slices.Clone(matrix), func(s setup) bool { return !applies(s) }), test)
 }
 
-// eachSetupWhere runs test on the rows that it applies to. The rows of an engine
-// that the host lacks go to std, so that no protocol is left out.
-func eachSetupWhere(t *testing.T, applies func(setup) bool, test func(*testing.T, setup)) {
+// eachOf gives the rows of an engine that the host lacks to std, so that no protocol is left out.
+func eachOf(t *testing.T, rows []setup, test func(*testing.T, setup)) {
 	t.Parallel()
 	done := map[setup]bool{}
-	for _, s := range matrix {
+	for _, s := range rows {
 		if !slices.Contains(allowedEngines(), s.engine) {
 			s.engine = "std"
 		}
 		if s.origin == h2 && runtime.GOOS != "linux" { // where SSL_CERT_FILE adds no trust
 			s.origin = h2c
 		}
-		if applies(s) && !done[s] {
+		if !done[s] {
 			done[s] = true
 			t.Run(s.String(), func(t *testing.T) {
 				t.Parallel()

@@ -35,6 +35,17 @@ func output(t *testing.T, name string, args ...string) string {
 	return string(out)
 }
 
+// browse returns the document that Chromium has once it has loaded url.
+func browse(t *testing.T, url string, flags ...string) string {
+	flags = append(flags, "--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--disable-sync", "--no-proxy-server", "--user-data-dir="+t.TempDir(),
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--dump-dom")
+	if os.Geteuid() == 0 { // it refuses to start as root otherwise
+		flags = append(flags, "--no-sandbox")
+	}
+	return output(t, "chromium", append(flags, url)...)
+}
+
 // page shows what a browser gets on fetching one file twice.
 const page = `<!doctype html><body><script>
 for (const n of [1, 2]) {
@@ -96,15 +107,7 @@ func TestRealClientsAndNginx(t *testing.T) {
 			}
 		})
 		t.Run("chromium", func(t *testing.T) {
-			args := []string{
-				"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-				"--disable-component-update", "--disable-sync", "--no-proxy-server", "--user-data-dir=" + t.TempDir(),
-				"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--dump-dom", e.url("/"),
-			}
-			if os.Geteuid() == 0 { // it refuses to start as root otherwise
-				args = append(args, "--no-sandbox")
-			}
-			dom := output(t, "chromium", args...)
+			dom := browse(t, e.url("/"), "--disable-quic")
 			wantContains(t, dom, "1: hello, edgego; fwd=uri-miss; stored")
 			wantContains(t, dom, "2: hello, edgego; hit")
 		})
