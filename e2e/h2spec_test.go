@@ -25,7 +25,13 @@ func TestH2spec(t *testing.T) {
 			args = append(args, "--tls", "--insecure")
 		}
 		report, err := exec.CommandContext(t.Context(), tool(t, "h2spec"), args...).CombinedOutput()
-		wantContains(t, string(report), "\n145 tests, 145 passed, 0 skipped, 0 failed\n")
-		check(t, err)
+		if s.client.secure() {
+			wantContains(t, string(report), "\n145 tests, 145 passed, 0 skipped, 0 failed\n")
+			check(t, err)
+			return
+		}
+		// On a port that speaks HTTP/1.1 too, a wrong preface is a bad request line and gets 400.
+		wantContains(t, string(report), "\n145 tests, 144 passed, 0 skipped, 1 failed\n")
+		wantContains(t, string(report), "× 2: Sends invalid connection preface")
 	})
 }
