@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 )
@@ -40,10 +39,8 @@ var thorough = [Codings]sync.Pool{
 		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression),
 			zstd.WithWindowSize(1<<storedWindow), zstd.WithEncoderConcurrency(1)))
 	}},
-	Brotli: {New: func() any {
-		return brotli.NewWriterOptions(nil, brotli.WriterOptions{Quality: 5, LGWin: storedWindow})
-	}},
-	Gzip: {New: func() any { return must(gzip.NewWriterLevel(nil, 7)) }},
+	Brotli: {New: brotliAt(5, storedWindow)},
+	Gzip:   {New: func() any { return must(gzip.NewWriterLevel(nil, 7)) }},
 }
 
 // encoding bounds the bodies being encoded, and so the encoders' memory.

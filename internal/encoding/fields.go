@@ -30,6 +30,11 @@ func IsDigest(f *msg.Field) bool {
 		(is(f.Name, "content-digest") || is(f.Name, "repr-digest") || is(f.Name, "digest") || is(f.Name, "content-md5"))
 }
 
+// DescribesPlain reports whether a field of a plain body does not hold for its forms.
+func DescribesPlain(f *msg.Field) bool {
+	return f.ID == msg.ETag || f.ID == msg.AcceptRanges || IsDigest(f)
+}
+
 // The tag of a form is that of the plain body with "~" and the coding's name at
 // its end, and then weakMark if the plain one is weak. So it can be told from an
 // origin's own tags, and turned back even after it has been weakened.

@@ -1,0 +1,125 @@
+package compress
+
+import (
+	"io"
+	"runtime"
+	"sync"
+
+	"edgego/internal/encoding"
+	"edgego/internal/msg"
+)
+
+// onLoop is how much is compressed without a wait before the request leaves its
+// loop to the other connections: about a millisecond's work.
+var onLoop = [encoding.Codings]int{encoding.Zstd: 256 << 10, encoding.Brotli: 64 << 10, encoding.Gzip: 128 << 10}
+
+// stream is a response's body on its way to the client. It is passed on as it
+// is until compress is called.
+type stream struct {
+	source source
+	writer encoding.Writer
+	events bool  // it is mostly quiet, and may be one of very many
+	unsent bool  // the writer's output has yet to be yielded
+	err    error // follows that output
+	streak int   // bytes compressed since the source last had to wait
+	fields msg.Header
+}
+
+var streams = sync.Pool{New: func() any { return new(stream) }}
+
+// takeOver puts a stream between a response and its body.
+func takeOver(req *msg.Request, resp *msg.Response) *stream {
+	s := streams.Get().(*stream)
+	s.source.req, s.source.body, s.events = req, resp.Body, resp.IsEventStream()
+	resp.Body = msg.Body{Length: resp.Body.Length, Stream: s, Owner: s}
+	return s
+}
+
+// compress turns body, which is s, into its form. One that is done in the first
+// step gets a length.
+func (s *stream) compress(body *msg.Body, coding encoding.Coding) {
+	s.writer.Coding, body.Length = coding, msg.UnknownLength
+	if s.source.body.Bytes == nil && s.source.body.File != nil || !s.source.Ready() {
+		return
+	}
+	s.step()
+	s.unsent = len(s.writer.Bytes()) > 0
+	if s.err == io.EOF && s.Trailer() == nil { //nolint:errorlint // a wrapped EOF is a failure
+		*body = msg.Body{Length: int64(len(s.writer.Bytes())), Bytes: s.writer.Bytes(), Owner: s}
+	}
+}
+
+// step compresses until there is output, or the source would wait again.
+func (s *stream) step() {
+	if !s.source.Ready() {
+		s.streak = 0
+	}
+	for {
+		piece, err := s.source.Next()
+		if s.err = err; err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+			s.writer.Close()
+			return
+		}
+		if s.streak += len(piece); s.streak > onLoop[s.writer.Coding] {
+			s.source.req.Detach()
+			runtime.Gosched()
+		}
+		s.writer.Write(piece)
+		if waits := !s.source.Ready(); err != nil || waits || len(s.writer.Bytes()) >= turn/4 {
+			s.pause(err != nil || waits)
+			return
+		}
+	}
+}
+
+// pause comes before a wait of any length, for the client or for the source.
+func (s *stream) pause(forSource bool) {
+	if forSource && s.events || encoding.Crowded() {
+		s.writer.Rest()
+	} else if forSource {
+		s.writer.Flush()
+	}
+}
+
+// Ready implements msg.Stream.
+func (s *stream) Ready() bool { return s.unsent || s.err != nil || s.source.Ready() }
+
+// Next implements msg.Stream.
+func (s *stream) Next() ([]byte, error) {
+	if s.writer.Coding == encoding.Identity {
+		return s.source.Next()
+	}
+	if !s.unsent {
+		if s.writer.Discard(); s.err == nil {
+			s.step()
+		}
+	}
+	if s.unsent = false; len(s.writer.Bytes()) == 0 {
+		return nil, s.err
+	}
+	return s.writer.Bytes(), nil
+}
+
+// Trailer implements msg.Stream.
+func (s *stream) Trailer() *msg.Header {
+	trailer := s.source.trailer()
+	if trailer == nil || len(trailer.All()) == 0 {
+		return nil
+	} else if s.writer.Coding == encoding.Identity {
+		return trailer
+	}
+	s.fields.Assign(trailer) // others may be reading it
+	s.fields.DelFunc(encoding.DescribesPlain)
+	return &s.fields
+}
+
+// Unbind lets another goroutine read the body.
+func (s *stream) Unbind() { s.source.body.Unbind() }
+
+// Release implements msg.Releaser.
+func (s *stream) Release() {
+	s.writer.Release()
+	s.source.release()
+	*s = stream{}
+	streams.Put(s)
+}
