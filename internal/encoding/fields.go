@@ -8,13 +8,28 @@ import (
 
 var acceptEncoding = []byte("Accept-Encoding")
 
+// Of returns the coding of a response. Several in a row count as unknown.
+func Of(response *msg.Header) (c Coding, known bool) {
+	count, known := 0, true
+	for name := range response.Elements(msg.ContentEncoding) {
+		c, known = Parse(name)
+		count++
+	}
+	return c, known && count <= 1
+}
+
+// Varies reports whether a response's Vary covers Accept-Encoding.
+func Varies(h *msg.Header) bool {
+	return lists(h, msg.Vary, "accept-encoding") || lists(h, msg.Vary, "*")
+}
+
 // AddVary makes a response's Vary cover Accept-Encoding. Vary stays one line,
 // since some caches read only one.
 func AddVary(h *msg.Header) {
 	if !h.Has(msg.Vary) {
 		h.Add(msg.Vary, acceptEncoding)
 		return
-	} else if lists(h, msg.Vary, "accept-encoding") || lists(h, msg.Vary, "*") {
+	} else if Varies(h) {
 		return
 	}
 	value := make([]byte, 0, 64)

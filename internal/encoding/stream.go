@@ -155,6 +155,13 @@ func (w *Writer) Bytes() []byte {
 	return w.out.B
 }
 
+// Take hands over the output since the last Discard, of which there must be some.
+func (w *Writer) Take() *buf.Buf {
+	taken := w.out.Buf
+	w.out.Buf = nil
+	return taken
+}
+
 // Discard frees the output so far.
 func (w *Writer) Discard() {
 	if w.out.Buf != nil {

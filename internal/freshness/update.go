@@ -3,18 +3,14 @@ package freshness
 import (
 	"slices"
 
+	"edgego/internal/encoding"
 	"edgego/internal/msg"
 )
 
 // ofContent are the fields that describe the stored bytes, which a 304 cannot change.
-var (
-	ofContent      = msg.Fields(msg.ContentEncoding, msg.ContentRange, msg.ETag)
-	contentDigests = []string{"Content-MD5", "Content-Digest", "Repr-Digest", "Digest"}
-)
+var ofContent = msg.Fields(msg.ContentEncoding, msg.ContentRange, msg.ETag)
 
-func describesContent(f *msg.Field) bool {
-	return ofContent.Has(f.ID) || slices.ContainsFunc(contentDigests, func(name string) bool { return msg.EqualFold(f.Name, name) })
-}
+func describesContent(f *msg.Field) bool { return ofContent.Has(f.ID) || encoding.IsDigest(f) }
 
 // Update applies the fields of a 304 to those of the response that it confirms
 // (RFC 9111, section 3.2). Set-Cookie is for the requester alone, and is left out.

@@ -3,6 +3,7 @@ package freshness
 import (
 	"bytes"
 
+	"edgego/internal/encoding"
 	"edgego/internal/msg"
 )
 
@@ -17,10 +18,11 @@ func variesOnAll(h *msg.Header) bool {
 }
 
 // AppendVary writes the request fields that a response depends on, in lower
-// case and separated by commas. An encoded response depends on Accept-Encoding
+// case and separated by commas. The response's Audience stands in for
+// Accept-Encoding, unless we do not know its coding: then it depends on that field,
 // even if the origin forgets to say so.
 func AppendVary(p []byte, h *msg.Header) []byte {
-	start, encodingNamed := len(p), false
+	start := len(p)
 	add := func(name []byte) {
 		if len(p) > start {
 			p = append(p, ',')
@@ -28,10 +30,11 @@ func AppendVary(p []byte, h *msg.Header) []byte {
 		p = appendLower(p, name)
 	}
 	for name := range h.Elements(msg.Vary) {
-		add(name)
-		encodingNamed = encodingNamed || msg.Identify(name) == msg.AcceptEncoding
+		if msg.Identify(name) != msg.AcceptEncoding {
+			add(name)
+		}
 	}
-	if h.Has(msg.ContentEncoding) && !encodingNamed {
+	if _, known := encoding.Of(h); !known {
 		add([]byte("accept-encoding"))
 	}
 	return p

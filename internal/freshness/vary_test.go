@@ -27,7 +27,7 @@ func TestVariants(t *testing.T) {
 		{"Vary: X | Vary: Y", "X: 1", "Y: 1", false},
 		{"Vary: Cookie", "Cookie: a=1, 2", "Cookie: a=1,2", false},
 		{"Vary: Accept-Language", "Accept-Language: EN; q=1", "Accept-Language: en;q=1", true},
-		{"Content-Encoding: gzip", "Accept-Encoding: gzip", "", false},
+		{"Content-Encoding: deflate", "Accept-Encoding: deflate", "", false},
 	} {
 		a, b := variant(c.response, &msg.Request{Header: header(c.a)}), variant(c.response, &msg.Request{Header: header(c.b)})
 		if (a == b) != c.same {

@@ -8,6 +8,7 @@ import (
 	"edgego/internal/freshness"
 	"edgego/internal/msg"
 	"edgego/internal/origin/proxy"
+	"edgego/internal/stage/compress"
 )
 
 // buildChain returns the stages of a route, built from the last to the first.
@@ -21,9 +22,16 @@ func (p *Pipeline) buildChain(r *config.Route) (chain msg.Handler, err error) {
 		}
 	}
 	chain = proxy.New(r, p.pools[r.Pool])
+	if r.Compress {
+		chain = &compress.Origin{Next: chain}
+	}
 	if c := r.Cache; c != nil {
 		options := freshness.Options{TTL: c.TTL, Stale: c.Stale, Heuristic: c.Heuristic, Shared: c.Shared}
-		chain = p.shared.Cache.Stage(source(r), options, chain)
+		stage := p.shared.Cache.Stage(source(r), options, chain)
+		stage.Compresses, chain = r.Compress, stage
+	}
+	if r.Compress {
+		chain = &compress.Stage{Next: chain, Stores: r.Cache != nil}
 	}
 	return chain, nil
 }
@@ -39,5 +47,5 @@ func source(r *config.Route) string {
 	if r.StripPrefix {
 		stripped = strings.TrimSuffix(r.Path, "/")
 	}
-	return fmt.Sprintf("%q %q %q %q %v", servers, r.Pool.TLS.ServerName, r.Host, stripped, *r.Cache)
+	return fmt.Sprintf("%q %q %q %q %v %v", servers, r.Pool.TLS.ServerName, r.Host, stripped, *r.Cache, r.Compress)
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync/atomic"
 
 	"edgego/internal/conditional"
 	"edgego/internal/freshness"
@@ -21,27 +22,39 @@ type Cache struct {
 	report func(*msg.Request, *msg.Error)
 
 	fills       fillTable
-	uncacheable marks // keys whose requests should not wait for each other
-	failing     marks // keys whose origin is left alone for now
+	forms       formTable
+	contents    atomic.Uint64 // the number of the latest body
+	uncacheable marks         // keys whose requests should not wait for each other, and forms that found no room
+	failing     marks         // keys whose origin is left alone for now
 }
 
 // New returns a cache on a store.
 func New(s *store.Store, report func(*msg.Request, *msg.Error)) *Cache {
-	return &Cache{store: s, report: report}
+	return &Cache{store: s, report: report, forms: formTable{making: map[uint64]chan struct{}{}}}
 }
 
 // Stage is the cache of one route.
 type Stage struct {
 	*Cache
+	// Compresses has text served in encoded forms. It must be part of the source.
+	Compresses bool
+
 	next    msg.Handler
 	options freshness.Options
 	scope   uint64
 }
 
+// The low bits of a scope tell the scheme and the coding.
+const (
+	secureBit   = 1
+	codingShift = 1
+	sourceShift = 3
+)
+
 // Stage returns a stage in front of next. Source names all that, beside the
 // request, decides what next answers: stages with another source share nothing.
 func (c *Cache) Stage(source string, options freshness.Options, next msg.Handler) *Stage {
-	return &Stage{Cache: c, next: next, options: options, scope: c.store.Hash([]byte(source)) &^ 1}
+	return &Stage{Cache: c, next: next, options: options, scope: c.store.Hash([]byte(source)) << sourceShift}
 }
 
 // Serve implements msg.Handler.
@@ -53,7 +66,7 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 	v := visit{Stage: s, req: req, wishes: wishes, credentials: freshness.CredentialsOf(req, s.options)}
 	v.key = store.Key{URL: urlKey(req, req.Target), Scope: s.scope}
 	if req.Secure {
-		v.key.Scope |= 1
+		v.key.Scope |= secureBit
 	}
 	found := v.lookUp()
 	if found != nil {
@@ -130,8 +143,9 @@ func (v *visit) lookUp() *store.Object {
 		return nil
 	}
 	if v.selectVariant(found.Meta); !bytes.Equal(v.key.Variant, found.Variant) {
+		audience := meta(found.Meta).audience()
 		found.Release()
-		if found = v.store.Get(v.key); found == nil {
+		if found = v.otherVariant(audience); found == nil {
 			result.Outcome = msg.CacheVaryMiss
 			return nil
 		}
@@ -144,12 +158,31 @@ func (v *visit) lookUp() *store.Object {
 	return found
 }
 
+// otherVariant returns a variant beside the newest, whose audience is given.
+func (v *visit) otherVariant(newest freshness.Audience) *store.Object {
+	if found := v.store.Get(v.key); found != nil {
+		return found
+	}
+	key, tried := v.key, newest.For(&v.req.Header)
+	common := v.key.Variant[:len(v.key.Variant)-len(tried.Append(nil))]
+	common = append(v.req.Buffer(len(common)+1), common...)
+	for _, audience := range freshness.AppendAudiences(make([]freshness.Audience, 0, 8), &v.req.Header) {
+		if key.Variant = audience.Append(common); audience == tried {
+			continue
+		} else if found := v.store.Get(key); found != nil {
+			v.key = key
+			return found
+		}
+	}
+	return nil
+}
+
 func (v *visit) selectVariant(m meta) { v.key.Variant = variantOf(v.req, m) }
 
 func variantOf(req *msg.Request, m meta) []byte {
 	const usualSize = 128
-	if vary := m.vary(); len(vary) > 0 {
-		return freshness.AppendVariant(req.Buffer(usualSize), vary, req)
+	if vary, audience := m.vary(), m.audience(); len(vary) > 0 || audience != freshness.Everyone {
+		return audience.For(&req.Header).Append(freshness.AppendVariant(req.Buffer(usualSize), vary, req))
 	}
 	return nil
 }
@@ -158,22 +191,31 @@ func variantOf(req *msg.Request, m meta) []byte {
 func (v *visit) serveStored(o *store.Object, outcome msg.CacheOutcome, now int64) *msg.Response {
 	o.Touch()
 	v.req.Cache.Outcome = outcome
-	return v.respond(o.Meta, bodyOf(o), now)
+	return v.respondWith(o, o.Meta, now)
+}
+
+// respondWith makes the answer from an object, whose reference it takes over, and its latest head.
+func (v *visit) respondWith(o *store.Object, m meta, now int64) *msg.Response {
+	resp := v.head(m, now)
+	if resp.Body = bodyOf(o); m.hasForms() {
+		v.useForm(resp, o, m)
+	}
+	conditional.Apply(v.req, resp)
+	return resp
 }
 
 func bodyOf(o *store.Object) msg.Body {
 	return msg.Body{Length: int64(len(o.Body)), Bytes: o.Body, Lendable: o.Lendable, Owner: o}
 }
 
-// respond makes the answer to the request from a whole response.
-func (v *visit) respond(m meta, body msg.Body, now int64) *msg.Response {
+// head starts the answer to the request.
+func (v *visit) head(m meta, now int64) *msg.Response {
 	req, policy := v.req, m.policy()
 	resp := req.Respond(m.status())
-	resp.Block, resp.Body = m.block(), body
+	resp.Block = m.block()
 	age := policy.Age(now)
 	if req.Cache.TTL = int64(policy.Lifetime) - age; age > 0 || req.Cache.Outcome.FromStore() {
 		resp.Header.Add(msg.Age, strconv.AppendInt(req.Buffer(12), age, 10))
 	}
-	conditional.Apply(req, resp)
 	return resp
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 
+	"edgego/internal/encoding"
 	"edgego/internal/msg"
 	"edgego/internal/store"
 )
@@ -127,9 +128,15 @@ func (f *fill) commit() *store.Object {
 	if f.relaying {
 		return nil
 	}
-	object, err := f.writer.Commit(store.Key{URL: f.key.URL, Scope: f.key.Scope, Variant: f.variant}, f.meta, f.since)
+	key, m := store.Key{URL: f.key.URL, Scope: f.key.Scope, Variant: f.variant}, f.meta
+	if f.ifShort != nil && f.written < encoding.MinSize {
+		key.Variant, m = f.ifShort.variant, f.ifShort.meta
+	}
+	object, err := f.writer.Commit(key, m, f.since)
 	if errors.Is(err, store.ErrTooLarge) {
 		f.stage.uncacheable.set(f.id, uncacheableFor)
+	} else if err == nil && f.stage.Compresses {
+		f.stage.dropForms(key, m.content())
 	}
 	return object
 }

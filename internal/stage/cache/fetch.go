@@ -54,7 +54,7 @@ func (f *fill) fetch(req *msg.Request, stale *store.Object, verbatim bool) (got 
 	default:
 		f.stage.failing.clear(f.id)
 	}
-	if got.reason = f.begin(req, resp, x); got.reason != msg.NoReason {
+	if got.reason = f.begin(req, stale, resp, x); got.reason != msg.NoReason {
 		got.unstored = resp
 		f.decline(resp.Status, stale, x.Credentials)
 	}
@@ -123,7 +123,7 @@ func (f *fill) fail(stale *store.Object, resp *msg.Response, err error, got *fet
 func (f *fill) confirm(req *msg.Request, stale *store.Object, notModified *msg.Response, x freshness.Exchange) (got fetched) {
 	merged := meta(stale.Meta).response()
 	if !conditional.Confirms(&notModified.Header, &merged.Header) {
-		f.stage.store.Remove(stale)
+		f.stage.remove(stale)
 		f.giveUp(superseded, nil)
 		return fetched{err: errTryAgain}
 	}
@@ -133,7 +133,9 @@ func (f *fill) confirm(req *msg.Request, stale *store.Object, notModified *msg.R
 	}
 	freshness.Update(&merged.Header, &notModified.Header)
 	policy, reason := freshness.Judge(merged, x, f.stage.options)
-	if got.confirmed, got.reason = newMeta(merged, policy), reason; got.confirmed == nil {
+	merged.Body.Length = int64(len(stale.Body))
+	t := f.stage.traitsOf(req, merged, policy, meta(stale.Meta).content())
+	if got.confirmed, got.reason = newMeta(merged, t), reason; got.confirmed == nil {
 		got.confirmed, got.reason = bytes.Clone(stale.Meta), msg.ReasonTooLarge
 	}
 	if got.reason != msg.NoReason {
@@ -141,7 +143,7 @@ func (f *fill) confirm(req *msg.Request, stale *store.Object, notModified *msg.R
 		return got
 	}
 	if !bytes.Equal(variantOf(req, got.confirmed), stale.Variant) { // Vary has changed
-		f.stage.store.Remove(stale)
+		f.stage.remove(stale)
 	}
 	refreshed, err := f.stage.store.Refresh(stale, got.confirmed)
 	if err != nil {
@@ -164,13 +166,13 @@ func (f *fill) decline(status int, stale *store.Object, credentials freshness.Cr
 		f.stage.uncacheable.set(f.id, uncacheableFor)
 	}
 	if stale != nil && credentials == 0 { // what one user is told says nothing about the others' copy
-		f.stage.store.Remove(stale)
+		f.stage.remove(stale)
 	}
 	f.giveUp(unshared, nil)
 }
 
 // begin starts storing a response, or returns why not.
-func (f *fill) begin(req *msg.Request, resp *msg.Response, x freshness.Exchange) msg.CacheReason {
+func (f *fill) begin(req *msg.Request, stale *store.Object, resp *msg.Response, x freshness.Exchange) msg.CacheReason {
 	policy, reason := freshness.Judge(resp, x, f.stage.options)
 	if reason != msg.NoReason {
 		return reason
@@ -186,12 +188,28 @@ func (f *fill) begin(req *msg.Request, resp *msg.Response, x freshness.Exchange)
 	} else if err != nil {
 		return msg.ReasonTooLarge
 	}
-	if f.meta = newMeta(resp, policy); f.meta == nil {
+	if f.describe(req, resp, policy); f.meta == nil {
 		writer.Release()
 		return msg.ReasonTooLarge
 	}
 	f.writer, f.variant = writer, bytes.Clone(variantOf(req, f.meta))
+	if stale != nil && meta(stale.Meta).audience() != f.meta.audience() && x.Credentials == 0 {
+		f.stage.remove(stale) // it would be found again in place of its successor
+	}
 	f.stage.uncacheable.clear(f.id)
 	f.receive(&resp.Body)
 	return msg.NoReason
+}
+
+// describe sets the fill's head, or leaves it nil if that is too large.
+func (f *fill) describe(req *msg.Request, resp *msg.Response, policy freshness.Policy) {
+	t := f.stage.traitsOf(req, resp, policy, f.stage.contents.Add(1))
+	if t.hasForms && f.length == msg.UnknownLength {
+		short := msg.Response{Status: resp.Status}
+		short.Header.Assign(&resp.Header)
+		if m := newMeta(&short, f.stage.traitsOf(req, &short, policy, t.content)); m != nil {
+			f.ifShort = &shortHead{m, bytes.Clone(variantOf(req, m))}
+		}
+	}
+	f.meta = newMeta(resp, t)
 }

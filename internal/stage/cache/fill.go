@@ -43,6 +43,7 @@ type fill struct {
 	meta        meta
 	variant     []byte
 	length      int64
+	ifShort     *shortHead
 	revalidated bool
 
 	mu       sync.Mutex
@@ -54,6 +55,12 @@ type fill struct {
 	keep     bool      // finish even without readers
 	canceled bool
 	content
+}
+
+// shortHead replaces the head of a body of unknown length that ends up too short for forms.
+type shortHead struct {
+	meta    meta
+	variant []byte
 }
 
 var requests = sync.Pool{New: func() any { return new(msg.Request) }}

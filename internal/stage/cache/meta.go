@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"edgego/internal/clock"
+	"edgego/internal/encoding"
 	"edgego/internal/freshness"
 	"edgego/internal/msg"
 	"edgego/internal/wire/http1"
@@ -24,16 +25,40 @@ const (
 	statusAt    = 21
 	hiddenAt    = 23 // where the hidden lines start
 	blockAt     = 25 // where the sent ones start
-	varyAt      = 27
+	plainAt     = 27 // where those start that its forms lack; 0 if it has none
+	audienceAt  = 29
+	contentAt   = 30 // a number for the body, which a revalidation keeps
+	contentSize = 8
+	varyAt      = contentAt + contentSize
 	maxMetaSize = math.MaxUint16
 )
 
+// noContent is the number of no body.
+const noContent = 0
+
+// traits are what a head says beside the origin's fields.
+type traits struct {
+	policy   freshness.Policy
+	audience freshness.Audience
+	content  uint64
+	hasForms bool
+}
+
+// traitsOf returns those of a response to req. If we can compress its body, every
+// client can be served from it, whatever the origin would have sent them.
+func (s *Stage) traitsOf(req *msg.Request, resp *msg.Response, p freshness.Policy, content uint64) traits {
+	if s.Compresses && encoding.Eligible(resp) && msg.BodyAllowed("GET", resp.Status) && !resp.Header.Has(msg.ContentRange) {
+		return traits{p, freshness.Everyone, content, true}
+	}
+	return traits{p, freshness.AudienceOf(&resp.Header, &req.Header), content, false}
+}
+
 var order = binary.LittleEndian
 
-// newMeta encodes a response, and changes its header into the one that is sent
-// from the store. If the head is too large, it only returns nil.
-func newMeta(resp *msg.Response, p freshness.Policy) meta {
-	const spare = 128 // for the fixed part, a Date and the usual Vary
+// newMeta encodes a response, whose header is of no use afterwards. If the head
+// is too large, it only returns nil.
+func newMeta(resp *msg.Response, t traits) meta {
+	const spare = 160 // for the fixed part, a Date and the usual Vary
 	h, size := &resp.Header, spare
 	for _, f := range h.All() {
 		size += len(f.Name) + len(f.Value) + 4
@@ -53,7 +78,14 @@ func newMeta(resp *msg.Response, p freshness.Policy) meta {
 	if h.Del(1<<msg.Age | 1<<msg.SurrogateControl); !h.Has(msg.Date) {
 		h.Add(msg.Date, msg.Dates.Format(clock.Now()))
 	}
-	m = http1.AppendFields(m, h)
+	if t.hasForms {
+		m = appendForForms(m, h)
+	} else {
+		m = http1.AppendFields(m, h)
+	}
+	p := t.policy
+	m[audienceAt] = byte(t.audience)
+	order.PutUint64(m[contentAt:], t.content)
 	order.PutUint64(m[bornAt:], uint64(p.Born))
 	order.PutUint32(m[lifetimeAt:], p.Lifetime)
 	order.PutUint32(m[revalidAt:], p.StaleWhileRevalidate)
@@ -63,6 +95,18 @@ func newMeta(resp *msg.Response, p freshness.Policy) meta {
 	order.PutUint16(m[hiddenAt:], uint16(hidden))
 	order.PutUint16(m[blockAt:], uint16(block))
 	return m
+}
+
+// appendForForms writes the lines that an object shares with its forms first.
+func appendForForms(m meta, h *msg.Header) meta {
+	var plain msg.Header
+	plain.Assign(h)
+	plain.DelFunc(func(f *msg.Field) bool { return !encoding.DescribesPlain(f) })
+	h.DelFunc(encoding.DescribesPlain)
+	encoding.AddVary(h)
+	m = http1.AppendFields(m, h)
+	order.PutUint16(m[plainAt:], uint16(len(m)))
+	return http1.AppendFields(m, &plain)
 }
 
 func (m meta) policy() freshness.Policy {
@@ -81,7 +125,15 @@ func (m meta) vary() []byte { return m[varyAt:order.Uint16(m[hiddenAt:])] }
 
 func (m meta) block() []byte { return m[order.Uint16(m[blockAt:]):] }
 
-// response returns the head as the origin sent it, but for Age.
+func (m meta) audience() freshness.Audience { return freshness.Audience(m[audienceAt]) }
+
+func (m meta) content() uint64 { return order.Uint64(m[contentAt:]) }
+
+func (m meta) hasForms() bool { return order.Uint16(m[plainAt:]) != 0 }
+
+func (m meta) formBlock() []byte { return m[order.Uint16(m[blockAt:]):order.Uint16(m[plainAt:])] }
+
+// response returns the head as the origin sent it, but for Age and our part of Vary.
 func (m meta) response() *msg.Response {
 	resp := &msg.Response{Status: m.status()}
 	http1.ParseBlock(m[order.Uint16(m[hiddenAt:]):], &resp.Header)

@@ -6,6 +6,7 @@ import (
 
 	"edgego/internal/buf"
 	"edgego/internal/msg"
+	"edgego/internal/store"
 )
 
 // readSize is the most that a reader copies out of a growing body at a time.
@@ -74,18 +75,18 @@ func (r *reader) awaitHead() (headState, error) {
 	return f.state, f.headErr
 }
 
-// body returns the fill's body: the stored object if there is one by now.
-func (r *reader) body() msg.Body {
+// object returns the stored object, if there is one by now that has the whole response.
+func (r *reader) object() *store.Object {
 	f := r.fill
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.object == nil || len(f.trailer.All()) > 0 {
-		return msg.Body{Length: f.length, Stream: r}
+		return nil
 	}
 	if r != &f.leader {
 		f.object.Touch()
 	}
-	return bodyOf(f.object.Retain())
+	return f.object.Retain()
 }
 
 // Slice narrows the stream to a range.

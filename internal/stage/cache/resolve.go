@@ -19,6 +19,8 @@ const (
 	firstBackOff = time.Second
 	// maxWaits bounds the fills that a request waits for before it fetches alone.
 	maxWaits = 3
+	// odd spreads the bits of a number that it multiplies.
+	odd = 0x9e3779b97f4a7c15
 )
 
 var errNotCached = msg.Refuse(http.StatusGatewayTimeout, "only-if-cached, and no usable copy is stored")
@@ -74,7 +76,6 @@ func (v *visit) serveWithoutOrigin(found *store.Object) *msg.Response {
 
 // id stands for the requests that are likely to get the same response.
 func (v *visit) id() uint64 {
-	const odd = 0x9e3779b97f4a7c15
 	return v.store.Hash(v.key.URL) ^ v.key.Scope ^ (v.store.Hash(v.key.Variant)+uint64(v.credentials))*odd
 }
 
@@ -155,7 +156,7 @@ func (v *visit) lead(r *reader, stale *store.Object, verbatim bool) (*msg.Respon
 		return nil, got.err
 	case got.confirmed != nil:
 		req.Cache.Outcome, req.Cache.OriginStatus = msg.CacheRevalidated, http.StatusNotModified
-		resp := v.respond(got.confirmed, bodyOf(stale.Retain()), clock.Now().UnixNano())
+		resp := v.respondWith(stale.Retain(), got.confirmed, clock.Now().UnixNano())
 		for _, cookie := range got.cookies.All() {
 			resp.Header.Append(cookie.ID, cookie.Name, cookie.Value)
 		}
@@ -198,7 +199,14 @@ func (v *visit) serveFill(r *reader) *msg.Response {
 	if f.revalidated {
 		result.Outcome, result.OriginStatus = msg.CacheRevalidated, http.StatusNotModified
 	}
-	resp := v.respond(f.meta, r.body(), clock.Now().UnixNano())
+	var resp *msg.Response
+	if o, now := r.object(), clock.Now().UnixNano(); o != nil {
+		resp = v.respondWith(o, o.Meta, now)
+	} else { // the compress stage sees to a growing body
+		resp = v.head(f.meta, now)
+		resp.Body = msg.Body{Length: f.length, Stream: r}
+		conditional.Apply(v.req, resp)
+	}
 	if status := f.meta.status(); resp.Status != status || v.req.Method == "HEAD" {
 		f.keepGoing() // this client will leave early, and content
 		if resp.Status != status && !f.revalidated {

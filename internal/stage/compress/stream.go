@@ -9,9 +9,9 @@ import (
 	"edgego/internal/msg"
 )
 
-// onLoop is how much is compressed without a wait before the request leaves its
-// loop to the other connections: about a millisecond's work.
-var onLoop = [encoding.Codings]int{encoding.Zstd: 256 << 10, encoding.Brotli: 64 << 10, encoding.Gzip: 128 << 10}
+// onLoop is how much is compressed before the request leaves its loop
+// to the other connections: about a millisecond's work.
+var onLoop = [encoding.Codings]int64{encoding.Zstd: 256 << 10, encoding.Brotli: 64 << 10, encoding.Gzip: 128 << 10}
 
 // stream is a response's body on its way to the client. It is passed on as it
 // is until compress is called.
@@ -21,7 +21,7 @@ type stream struct {
 	events bool  // it is mostly quiet, and may be one of very many
 	unsent bool  // the writer's output has yet to be yielded
 	err    error // follows that output
-	streak int   // bytes compressed since the source last had to wait
+	taken  int64 // from the source
 	fields msg.Header
 }
 
@@ -45,22 +45,22 @@ func (s *stream) compress(body *msg.Body, coding encoding.Coding) {
 	s.step()
 	s.unsent = len(s.writer.Bytes()) > 0
 	if s.err == io.EOF && s.Trailer() == nil { //nolint:errorlint // a wrapped EOF is a failure
-		*body = msg.Body{Length: int64(len(s.writer.Bytes())), Bytes: s.writer.Bytes(), Owner: s}
+		// Bytes may wait in a socket's queue after the request, which the source must not.
+		whole := s.writer.Take()
+		*body = msg.Body{Length: int64(len(whole.B)), Bytes: whole.B, Owner: whole}
+		s.source.req.OnFinish(s)
 	}
 }
 
 // step compresses until there is output, or the source would wait again.
 func (s *stream) step() {
-	if !s.source.Ready() {
-		s.streak = 0
-	}
 	for {
 		piece, err := s.source.Next()
 		if s.err = err; err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 			s.writer.Close()
 			return
 		}
-		if s.streak += len(piece); s.streak > onLoop[s.writer.Coding] {
+		if s.taken += int64(len(piece)); s.taken > onLoop[s.writer.Coding] {
 			s.source.req.Detach()
 			runtime.Gosched()
 		}
@@ -115,6 +115,9 @@ func (s *stream) Trailer() *msg.Header {
 
 // Unbind lets another goroutine read the body.
 func (s *stream) Unbind() { s.source.body.Unbind() }
+
+// Finish implements msg.Finisher.
+func (s *stream) Finish(*msg.Request, msg.Outcome) { s.Release() }
 
 // Release implements msg.Releaser.
 func (s *stream) Release() {
