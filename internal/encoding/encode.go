@@ -40,7 +40,7 @@ var thorough = [Codings]sync.Pool{
 			zstd.WithWindowSize(1<<storedWindow), zstd.WithEncoderConcurrency(1)))
 	}},
 	Brotli: {New: brotliAt(5, storedWindow)},
-	Gzip:   {New: func() any { return must(gzip.NewWriterLevel(nil, 7)) }},
+	Gzip:   {New: func() any { return must(gzip.NewWriterLevel(nil, 8)) }},
 }
 
 // encoding bounds the bodies being encoded, and so the encoders' memory.

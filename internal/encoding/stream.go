@@ -27,7 +27,7 @@ var (
 		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<streamWindow),
 			zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false)))
 	}}
-	quickDeflate              = sync.Pool{New: func() any { return must(flate.NewWriter(nil, 4)) }}
+	quickDeflate              = sync.Pool{New: func() any { return must(flate.NewWriter(nil, 5)) }}
 	quickBrotli, joinedBrotli = sync.Pool{New: brotliAt(3, streamWindow)}, sync.Pool{New: brotliAt(1, streamWindow)}
 
 	framings = [Codings]struct {
