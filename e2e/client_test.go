@@ -90,24 +90,32 @@ type session struct {
 	edge *edge
 	ctx  context.Context // bounds its requests
 	// hangUp closes the connection, whatever is under way.
-	hangUp context.CancelFunc
+	hangUp func()
+	closed <-chan struct{} // by either end
 }
 
 func (e *edge) connect(t *testing.T) *session {
-	s := &session{edge: e}
-	s.ctx, s.hangUp = context.WithTimeout(t.Context(), 4*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 4*patience)
+	t.Cleanup(cancel)
+	s := &session{edge: e, ctx: ctx}
 	switch transport := e.setup.client.transport().(type) {
 	case *http.Transport:
-		conn, err := transport.NewClientConn(s.ctx, e.setup.client.scheme(), e.addr)
+		conn, err := transport.NewClientConn(ctx, e.setup.client.scheme(), e.addr)
 		check(t, err)
-		context.AfterFunc(s.ctx, func() { conn.Close() })
-		s.RoundTripper = conn
+		alive, die := context.WithCancel(context.Background())
+		conn.SetStateHook(func(conn *http.ClientConn) {
+			if conn.Err() != nil {
+				die()
+			}
+		})
+		s.RoundTripper, s.closed, s.hangUp = conn, alive.Done(), func() { conn.Close() }
 	case *http3.Transport:
-		conn, err := dialQUIC(s.ctx, e.addr, transport.TLSClientConfig, nil)
+		conn, err := dialQUIC(ctx, e.addr, transport.TLSClientConfig, nil)
 		check(t, err)
-		context.AfterFunc(s.ctx, func() { _ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "") })
-		s.RoundTripper = transport.NewClientConn(conn)
+		s.RoundTripper, s.closed = transport.NewClientConn(conn), conn.Context().Done()
+		s.hangUp = func() { _ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "") }
 	}
+	context.AfterFunc(ctx, s.hangUp)
 	return s
 }
 

@@ -75,7 +75,7 @@ func (o *h2Origin) handle(frame http2.Frame, streams map[uint32]*h2Exchange) err
 		}
 		if x == nil {
 			x = &h2Exchange{h2Origin: o, id: id, data: make(chan []byte, 256), cancelled: make(chan struct{}), req: &http.Request{
-				Method: f.PseudoValue("method"), RequestURI: f.PseudoValue("path"), Host: f.PseudoValue("authority"), Header: header}}
+				Method: f.PseudoValue("method"), RequestURI: f.PseudoValue("path"), Host: f.PseudoValue("authority"), Header: header, ProtoMajor: 2}}
 			if !f.StreamEnded() && header["Content-Length"] == nil {
 				x.req.TransferEncoding = []string{"chunked"} // as near as HTTP/2 comes
 			}

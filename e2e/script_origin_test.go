@@ -23,6 +23,24 @@ type originConn struct {
 
 func (c *originConn) conn() *originConn { return c }
 
+// serve speaks p or, through TLS, what ALPN chooses.
+func (c *originConn) serve(p protocol, secure *tls.Config) {
+	if secure != nil {
+		conn := tls.Server(c.Conn, secure)
+		if conn.Handshake() != nil {
+			return
+		}
+		if c.wire, p = newWire(conn), h1s; conn.ConnectionState().NegotiatedProtocol == "h2" {
+			p = h2
+		}
+	}
+	if p.version() == 2 {
+		c.serveH2()
+	} else {
+		c.awaitH1()
+	}
+}
+
 // exchange is the origin's end of a stream.
 type exchange interface {
 	stream
@@ -96,15 +114,8 @@ func (s *script) listen(name string, p protocol, network, address string, secure
 				return
 			}
 			context.AfterFunc(s.ctx, func() { raw.Close() })
-			conn := raw
-			if secure != nil {
-				conn = tls.Server(raw, secure)
-			}
-			if c := (&originConn{newWire(conn), name, number, s.arrivals}); p.version() == 2 {
-				go c.serveH2()
-			} else {
-				go c.awaitH1()
-			}
+			c := &originConn{newWire(raw), name, number, s.arrivals}
+			go c.serve(p, secure)
 		}
 	}()
 	return ln.Addr().String()
@@ -117,7 +128,7 @@ func (s *script) takeHead(name string) string {
 	req, err := s.serving.request()
 	s.Check(err)
 	c := s.serving.conn()
-	text := fmt.Sprintf("%s %s\nHost: %s\nat %s\nconnection %d\n", req.Method, req.RequestURI, req.Host, c.origin, c.number)
+	text := fmt.Sprintf("%s %s\nHost: %s\nat %s\nconnection %d\nover h%d\n", req.Method, req.RequestURI, req.Host, c.origin, c.number, req.ProtoMajor)
 	if secure, ok := c.Conn.(*tls.Conn); ok {
 		text += fmt.Sprintf("resumed %v\n", secure.ConnectionState().DidResume)
 	}

@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -62,7 +61,7 @@ func TestScripts(t *testing.T) {
 		testscript.Run(t, testscript.Params{Files: setup.scripts(t), Cmds: cmds, Condition: setup.holds, RequireExplicitExec: true,
 			Setup: func(env *testscript.Env) error {
 				env.Vars = append(env.Vars, raceOptions, "EDGEGO_CONFIG=main.yaml",
-					"ENGINE="+setup.engine, "SCHEME="+setup.client.scheme(), fmt.Sprint("VERSION=", []string{1: "1.1", "2", "3"}[setup.client.version()]))
+					"ENGINE="+setup.engine, "SCHEME="+setup.client.scheme(), "VERSION="+setup.client.number())
 				s := &script{setup: setup, arrivals: make(chan exchange, 64), streams: map[string]stream{}, wires: map[string]*wire{}}
 				s.ctx, s.cancel = context.WithCancel(context.Background())
 				env.Values[scriptKey{}] = s
@@ -123,6 +122,10 @@ func (s *script) start([]string) {
 		s.edge.write(s, filepath.Base(path), s.ReadFile(path))
 	}
 	s.edge.cmd.Env = append(s.edge.cmd.Env, s.env...)
+	if s.setup.multiplexesOrigins() && !s.setup.multiplexesClients() {
+		// Each loop has its own HTTP/2 connections, and which loop a client gets is chance.
+		s.edge.cmd.Env = append(s.edge.cmd.Env, "GOMAXPROCS=1")
+	}
 	s.edge.start(s)
 	s.Setenv("ADDR", s.edge.addr)
 	s.Setenv("ADMIN", strings.TrimPrefix(s.edge.adminURL, "http://"))

@@ -25,6 +25,9 @@ const (
 
 func (p protocol) version() int { return int(p[1] - '0') }
 
+// number spells the version as Via does.
+func (p protocol) number() string { return []string{1: "1.1", "2", "3"}[p.version()] }
+
 func (p protocol) secure() bool { return p != h1 && p != h2c }
 
 func (p protocol) scheme() string {
