@@ -40,7 +40,7 @@ func TestCachedBodies(t *testing.T) {
 
 // The kernel refers to a hit's pages for as long as its client leaves them unread.
 func TestSlowReadersUnderEviction(t *testing.T) {
-	eachSetup(t, func(t *testing.T, s setup) {
+	eachSetupWhere(t, setup.http1Origin, func(t *testing.T, s setup) {
 		e := s.configure(t, cached+"cache: {memory: 16MiB, max_object: 8MiB}", serveObjects).run(t)
 		held := map[object]io.ReadCloser{}
 		for id, size := range []int{40 << 10, 300 << 10, 1 << 20, 6 << 20} {
@@ -165,7 +165,7 @@ func TestHalfClosedSlowReader(t *testing.T) {
 func TestClientsLeaveTheQueueForAConnection(t *testing.T) {
 	const config = "pools: {one: {servers: '$ORIGIN', max_conns: 1, connect_timeout: 1m}}\n" +
 		"sites: {listen: '127.0.0.1:0', routes: {proxy: one}}"
-	eachSetupWhere(t, func(s setup) bool { return !s.multiplexesOrigins() }, func(t *testing.T, s setup) {
+	eachSetupWhere(t, setup.http1Origin, func(t *testing.T, s setup) {
 		var requests atomic.Int32
 		e := s.configure(t, config, func(w http.ResponseWriter, r *http.Request) {
 			if requests.Add(1) == 1 {

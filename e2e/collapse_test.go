@@ -68,7 +68,11 @@ func TestColdObjectIsFetchedOnce(t *testing.T) {
 			pass(t, tail)
 			_, _ = w.Write(o.bytes()[1000:])
 		}).run(t)
-		clients := e.crowd(t, 1000, "/")
+		n := 1000
+		if s.client == h1s { // each costs a handshake
+			n = 100
+		}
+		clients := e.crowd(t, n, "/")
 		close(head)
 		var bodies []io.ReadCloser
 		for _, c := range clients { // all are answered while the fill is incomplete

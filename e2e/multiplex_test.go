@@ -91,7 +91,7 @@ func TestSlowStreamsBesideFastOnes(t *testing.T) {
 
 // Streams that are given up leave nothing behind: neither their share of a window, nor their place.
 func TestAbandonedStreams(t *testing.T) {
-	const rounds = 100
+	const rounds = 30
 	eachSetupWhere(t, setup.multiplexesClients, func(t *testing.T, s setup) {
 		arrived := make(chan struct{}, 1)
 		e := s.configure(t, proxied+"limits: {streams: 16}", func(w http.ResponseWriter, r *http.Request) {

@@ -119,6 +119,8 @@ func (s setup) plain() bool { return s.client == h1 && s.origin == h1 }
 
 func (s setup) allHTTP1() bool { return s.client.version() == 1 && s.origin == h1 }
 
+func (s setup) http1Origin() bool { return s.origin == h1 }
+
 func (s setup) multiplexesClients() bool { return s.client.version() > 1 }
 
 func (s setup) multiplexesOrigins() bool { return s.origin.version() > 1 }
