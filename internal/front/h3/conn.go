@@ -46,11 +46,22 @@ func newConn(s *Server, accepted *quic.Conn, shard int) *conn {
 	return c
 }
 
+// serve returns when the connection is closed and its requests have ended.
 func (c *conn) serve() {
+	if c.greet() {
+		c.acceptRequests()
+	}
+	<-c.Context().Done()
+	<-c.takeNoMore()
+	c.idle.Stop()
+}
+
+// greet reports whether the connection is ready for requests.
+func (c *conn) greet() bool {
 	var err error
 	if c.control, err = c.OpenUniStream(); err != nil {
 		c.close(http3.GeneralProtocolError, "the client allows no control stream")
-		return
+		return false
 	}
 	c.sendControl([]byte(http3.Preface))
 	if close(c.greeted); c.server.draining.Load() {
@@ -59,21 +70,12 @@ func (c *conn) serve() {
 	go c.followPeer()
 	// Even a resumed session proves who the client is only when the handshake ends.
 	policy := handshakeOf(c.Context()).clientPolicy
-	if policy != "" && !c.awaitHandshake() {
-		return
+	if policy != "" && !await(c, c.HandshakeComplete()) {
+		return false
 	}
 	state := c.ConnectionState()
 	c.tls = front.Established(&state.TLS, policy)
-	c.acceptRequests()
-}
-
-func (c *conn) awaitHandshake() bool {
-	select {
-	case <-c.HandshakeComplete():
-		return true
-	case <-c.Context().Done():
-		return false
-	}
+	return true
 }
 
 func (c *conn) isEarly() bool {
@@ -87,7 +89,7 @@ func (c *conn) isEarly() bool {
 
 // followPeer checks the client's unidirectional streams.
 func (c *conn) followPeer() {
-	if !c.awaitHandshake() {
+	if !await(c, c.HandshakeComplete()) {
 		return
 	}
 	c.server.endHandshake(handshakeOf(c.Context()))
@@ -148,6 +150,18 @@ func (c *conn) end(stream *quic.Stream, now clock.Time) {
 	if c.active == 0 && c.ended != nil {
 		close(c.ended)
 	}
+}
+
+// takeNoMore fixes nextID, and returns a channel that is closed after the last request.
+func (c *conn) takeNoMore() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended == nil {
+		if c.ended = make(chan struct{}); c.active == 0 {
+			close(c.ended)
+		}
+	}
+	return c.ended
 }
 
 func (c *conn) isCrowded() bool { return c.active >= c.streams/2 }

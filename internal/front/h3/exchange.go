@@ -51,7 +51,7 @@ var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 func (c *conn) serveRequest(stream *quic.Stream) {
 	x := exchanges.Get().(*exchange)
 	x.conn, x.stream, x.settings = c, stream, c.server.settings()
-	x.in, x.out = input{stream: stream}, output{stream: stream, patience: x.settings.Patience}
+	x.in, x.out = input{stream: stream}, output{conn: c, stream: stream, patience: x.settings.Patience}
 	req := &x.req
 	req.Version, req.Secure, req.TLS, req.Peer = msg.HTTP3, true, c.tls, c.peer
 	req.Start, req.Shard, req.Client, req.Cancel = clock.Now(), c.shard, x, new(msg.Cancel)
@@ -83,6 +83,7 @@ func (x *exchange) readRequest() *msg.Error {
 	if req.Early = x.conn.isEarly(); req.Early && !req.IsSafe() {
 		return errTooEarly
 	}
+	prioritize(x.stream, &req.Header)
 	return x.startBody()
 }
 
@@ -133,7 +134,7 @@ func (x *exchange) startBody() *msg.Error {
 		}
 	}
 	u := &x.upload
-	u.conn, u.in, u.patience, u.announced = x.conn, in, x.settings.Patience, req.Body.Length
+	u.blamer, u.in, u.patience, u.announced = x.conn, in, x.settings.Patience, req.Body.Length
 	u.patience.Moved(len(in.rest), 0)
 	if u.advance(); u.err == io.EOF && u.trailer == nil { //nolint:errorlint // never wrapped
 		req.Body.Length, req.AwaitsContinue = 0, false // there were only empty and ignored frames

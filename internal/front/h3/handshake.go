@@ -9,12 +9,16 @@ import (
 	"time"
 
 	"github.com/quic-go/quic-go"
+
+	"edgego/internal/msg"
 )
 
 const (
 	// unprovenHandshakes is how many may be under way before new clients must
 	// first show that their address is theirs, which costs them a round trip.
 	unprovenHandshakes = 256
+	// maxHandshakes is how many may be under way before new clients are refused.
+	maxHandshakes = 4096
 	// silenceTime is how long a client may leave our pings unanswered. They keep
 	// quiet streams open, whatever the client's own timeout.
 	silenceTime = time.Minute
@@ -50,7 +54,7 @@ func (s *Server) listen() (err error) {
 }
 
 func (s *Server) selectQUIC(*quic.ClientInfo) (*quic.Config, error) {
-	if <-s.started; s.draining.Load() {
+	if <-s.started; s.draining.Load() || s.handshakes.Load() >= maxHandshakes {
 		return nil, errRefused
 	}
 	settings := s.settings()
@@ -80,6 +84,7 @@ func (s *Server) endHandshake(h *handshake) {
 }
 
 func (s *Server) selectTLS(hello *tls.ClientHelloInfo) (config *tls.Config, err error) {
+	defer msg.Recover(&err)
 	credentials := s.settings().Credentials
 	if credentials == nil {
 		return nil, errRefused

@@ -82,4 +82,8 @@ func TestAddressesAreValidatedUnderLoad(t *testing.T) {
 		equal(t, retried.Load(), load > 0)
 		eventually(t, func() bool { return r.handshakes.Load() == load })
 	}
+	r.handshakes.Store(maxHandshakes)
+	if _, err := quic.DialAddr(t.Context(), r.address, r.tls, nil); !isRefusal(err) {
+		t.Errorf("a handshake past the limit got %v", err)
+	}
 }

@@ -6,8 +6,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/quic-go/quic-go"
-
 	"edgego/internal/buf"
 	"edgego/internal/clock"
 	"edgego/internal/wire/http3"
@@ -24,11 +22,14 @@ var errIncomplete = errors.New("incomplete")
 
 // input is the client's direction of a request stream.
 type input struct {
-	stream *quic.Stream
-	held   *buf.Buf
-	rest   []byte // the part of held that is not yet consumed
-	skip   int64  // what is left of a frame that is ignored
-	err    error  // what follows rest; io.EOF at a clean end
+	stream interface {
+		io.Reader
+		SetReadDeadline(time.Time) error
+	}
+	held *buf.Buf
+	rest []byte // the part of held that is not yet consumed
+	skip int64  // what is left of a frame that is ignored
+	err  error  // what follows rest; io.EOF at a clean end
 }
 
 // fill reads once, into a buffer with room for at least size unconsumed bytes.

@@ -3,6 +3,7 @@ package h3
 import (
 	"errors"
 	"os"
+	"time"
 
 	"github.com/quic-go/quic-go"
 
@@ -20,6 +21,7 @@ const queueSize = 16 << 10
 // hands over only bytes that have flow-control credit, so whatever a finished
 // request leaves behind is on its way.
 type output struct {
+	conn     *conn
 	stream   *quic.Stream
 	patience netio.Patience
 	queued   *buf.Buf // nil while there is nothing, so that a quiet stream holds no buffer
@@ -76,19 +78,30 @@ func (o *output) finish() error {
 // write returns when all of p is in packets.
 func (o *output) write(p []byte) error {
 	for len(p) > 0 {
-		since := clock.Now()
+		since, before := clock.Now(), o.conn.ConnectionStats().BytesSent
 		_ = o.stream.SetWriteDeadline(deadline(o.patience.Due(since)))
 		n, err := o.stream.WriteWithLimit(p, unbuffered)
 		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			return msg.ErrClientGone
 		}
 		now := clock.Now()
-		if o.patience.Moved(n, now.Sub(since)); err != nil && o.patience.Due(now) <= now {
+		waited := now.Sub(since)
+		if err != nil && o.isBrisk(o.conn.ConnectionStats().BytesSent-before, waited) {
+			waited = 0
+		}
+		if o.patience.Moved(n, waited); err != nil && o.patience.Due(now) <= now {
 			return msg.ErrSlowReader
 		}
 		p = p[n:]
 	}
 	return nil
+}
+
+// isBrisk reports whether the connection as a whole kept up while it sent so
+// many bytes. A response that waits for more urgent ones is then not to blame.
+func (o *output) isBrisk(sent uint64, waited time.Duration) bool {
+	const chatter = 16 << 10 // more than pings and acknowledgements come to
+	return float64(sent) > chatter+float64(o.patience.MinRate)*waited.Seconds()
 }
 
 // unbuffered limits nothing, but under a limit quic-go holds no bytes back.

@@ -102,6 +102,20 @@ func TestPatienceWithReaders(t *testing.T) {
 	eventually(t, func() bool { _, err := stalled.Read(nil); return err != nil })
 }
 
+func TestResponseMayWaitWhileOthersMove(t *testing.T) {
+	const stall = 500 * time.Millisecond
+	large := noise(2 << 20)
+	r := start(t, func(req *msg.Request) (*msg.Response, error) { return text(req, large) },
+		func(s *front.Settings) { s.Patience = netio.Patience{Stall: stall} })
+	r.quic.InitialStreamReceiveWindow, r.quic.MaxStreamReceiveWindow = 32<<10, 32<<10
+	c := r.connect()
+	waiting, moving := ask(c, head("GET", "/")), ask(c, head("GET", "/"))
+	for since := time.Now(); time.Since(since) < 3*stall; time.Sleep(30 * time.Millisecond) {
+		must(io.CopyN(io.Discard, moving, 32<<10))
+	}
+	equal(t, content(waiting) == large, true)
+}
+
 func TestManyRequestsKeepTheirOwnBytes(t *testing.T) {
 	r := start(t, func(req *msg.Request) (*msg.Response, error) {
 		if len(req.Target)%2 == 0 {
@@ -123,4 +137,22 @@ func TestManyRequestsKeepTheirOwnBytes(t *testing.T) {
 		}
 	}
 	clients.Wait()
+}
+
+func TestUrgentResponseOvertakes(t *testing.T) {
+	large := []byte(noise(16 << 20))
+	r := start(t, func(req *msg.Request) (*msg.Response, error) {
+		resp := req.Respond(http.StatusOK)
+		resp.Body = msg.Body{Length: int64(len(large)), Bytes: large}
+		return resp, nil
+	})
+	const window = 64 << 20
+	r.quic.InitialStreamReceiveWindow, r.quic.MaxStreamReceiveWindow = window, window
+	r.quic.InitialConnectionReceiveWindow, r.quic.MaxConnectionReceiveWindow = window, window
+	c := r.connect()
+	ask(c, head("GET", "/", "priority", "u=5, i"))
+	must(io.Copy(io.Discard, ask(c, head("GET", "/", "priority", "u=1"))))
+	if received := c.ConnectionStats().BytesReceived; received > uint64(len(large))*7/4 {
+		t.Errorf("%d bytes had come by the end of the urgent %d", received, len(large))
+	}
 }

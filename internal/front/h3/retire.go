@@ -50,13 +50,9 @@ func (c *conn) goAway() bool {
 	if !await(c, time.After(max(drainGrace, c.probeTime()))) {
 		return false
 	}
-	c.mu.Lock()
-	if c.ended = make(chan struct{}); c.active == 0 {
-		close(c.ended)
-	}
-	c.mu.Unlock()
+	ended := c.takeNoMore()
 	c.sendControl(http3.AppendGoAway(nil, uint64(c.nextID)))
-	if !await(c, c.ended) {
+	if !await(c, ended) {
 		return false
 	}
 	return c.nextID == 0 || await(c, time.After(c.idleSince.Add(lingerTime).Sub(clock.Now())))

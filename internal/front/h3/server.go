@@ -77,8 +77,10 @@ func (s *Server) accept() {
 		s.mu.Lock()
 		s.conns[c] = struct{}{}
 		s.mu.Unlock()
-		context.AfterFunc(accepted.Context(), func() { s.forget(c) })
-		go c.serve()
+		go func() {
+			c.serve()
+			s.forget(c)
+		}()
 	}
 }
 
@@ -106,7 +108,7 @@ func (s *Server) Drain() {
 	s.freeIfDrained()
 }
 
-// Conns counts the connections that are still served.
+// Conns counts the connections that are open, or whose requests have yet to end.
 func (s *Server) Conns() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -127,7 +129,6 @@ func (s *Server) Close() {
 }
 
 func (s *Server) forget(c *conn) {
-	c.idle.Stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.conns, c)

@@ -55,6 +55,11 @@ func isFree(address net.Addr) bool {
 	return err == nil && socket.Close() == nil
 }
 
+func isRefusal(err error) bool {
+	refusal, ok := errors.AsType[*quic.TransportError](err)
+	return ok && refusal.ErrorCode == quic.ConnectionRefused
+}
+
 func controlOf(c *quic.Conn) io.Reader {
 	control := must(c.AcceptUniStream(context.Background()))
 	must(io.ReadFull(control, make([]byte, len(http3.Preface))))
@@ -78,8 +83,7 @@ func TestDrain(t *testing.T) {
 
 	r.Drain()
 	equal(t, content(ask(c, head("GET", "/on-its-way"))), "hello")
-	_, err := quic.DialAddr(context.Background(), r.address, r.tls, nil)
-	if refusal, ok := errors.AsType[*quic.TransportError](err); !ok || refusal.ErrorCode != quic.ConnectionRefused {
+	if _, err := quic.DialAddr(t.Context(), r.address, r.tls, nil); !isRefusal(err) {
 		t.Errorf("a new connection got %v", err)
 	}
 	equal(t, must(next(control)), goAway(http3.LastStreamID))
@@ -128,6 +132,17 @@ func TestCloseEndsEverything(t *testing.T) {
 	equal(t, isFree(r.Addr()), true)
 	equal(t, closedWith(t, c), http3.NoError)
 	equal(t, r.outcome().Status, msg.StatusClientGone)
+}
+
+func TestConnectionCountsUntilItsRequestsEnd(t *testing.T) {
+	f := feed{pieces: make(chan any)}
+	r := start(t, f.serve)
+	must(next(ask(r.connect(), head("GET", "/"))))
+	r.Close()
+	time.Sleep(50 * time.Millisecond)
+	equal(t, r.Conns(), 1)
+	f.pieces <- io.EOF
+	eventually(t, func() bool { return r.Conns() == 0 })
 }
 
 func TestServerThatNeverServes(t *testing.T) {

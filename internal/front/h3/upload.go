@@ -18,7 +18,7 @@ var errStopped = errors.New("the body is no longer wanted")
 
 // upload is the msg.Stream of a request's body.
 type upload struct {
-	conn     *conn
+	blamer   interface{ blame(error) *msg.Error }
 	in       *input
 	patience netio.Patience
 
@@ -71,7 +71,7 @@ func (u *upload) advance() {
 	if err == io.EOF { //nolint:errorlint // never wrapped
 		u.err = err
 	} else if err != nil && !errors.Is(err, errIncomplete) {
-		u.err = u.conn.blame(err)
+		u.err = u.blamer.blame(err)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/quic-go/qpack"
 	"pgregory.net/rapid"
 
+	"edgego/internal/buf"
 	"edgego/internal/msg"
 	"edgego/internal/wire/section"
 )
@@ -150,7 +151,7 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 		r.Start(&resp.Header, &noLimits)
 		_ = d.Decode(request, &r)
 		AppendResponse(out, &resp)
-	}); n != 0 {
+	}); n != 0 && !buf.Invariants { // the race detector empties pools
 		t.Errorf("%v allocations", n)
 	}
 }
