@@ -40,6 +40,13 @@ func (f folder) stamp(name string) (disk.Stamp, error) {
 	return disk.StampOf(info), nil
 }
 
+// lacks rules a name out in one system call, where os.Root takes two more for
+// each folder on the way. That way must be known to stay in the root.
+func (f folder) lacks(name string) bool {
+	_, err := os.Lstat(f.Name() + name)
+	return os.IsNotExist(err)
+}
+
 // open opens the file that stamp was just taken of. It may have been written since.
 func (f folder) open(name string, stamp disk.Stamp) (*os.File, error) {
 	file, err := within(f, name, func(name string) (*os.File, error) { return f.OpenFile(name, disk.ReadFlags, 0) })

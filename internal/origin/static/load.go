@@ -31,6 +31,9 @@ func (t *tree) survey(dir folder, name string) (s stamps, err error) {
 		return s, err
 	}
 	for c := range encoding.All.Each() {
+		if dir.lacks(name + c.Suffix()) {
+			continue
+		}
 		if sibling, err := dir.stamp(name + c.Suffix()); err == nil && isCurrent(sibling, s[encoding.Identity]) {
 			s[c] = sibling
 		}
