@@ -19,6 +19,8 @@ const openFor = 15 * time.Second
 type descriptor struct {
 	file       *os.File
 	references atomic.Int64
+	size       int64
+	resident   atomic.Bool // it was found in the page cache, where its use keeps it
 }
 
 // acquire fails if the file has been closed.
@@ -60,11 +62,12 @@ func (ds descriptors) close() {
 // as they are by then, so a change is looked for on every request.
 func (t *tree) descriptorOf(req *msg.Request, f *file, form *form) (d *descriptor, err error) {
 	want := f.stamps[form.coding]
-	if entry, ok := t.cache.descriptors.GetEntryQuietly(want); ok && entry.Value.acquire() {
-		d = entry.Value
-	} else if d, err = t.openDescriptor(req, f, form); err != nil {
-		t.cache.forget(f)
-		return nil, err
+	if d = form.opened.Load(); d == nil || !d.acquire() {
+		if d, err = t.openDescriptor(req, f, form); err != nil {
+			t.cache.forget(f)
+			return nil, err
+		}
+		form.opened.Store(d)
 	}
 	// A file that never rests, such as a log, need only have the promised length.
 	if have, err := disk.Restamp(d.file); err == nil && (have == want || !f.settled && have.Size >= want.Size) {
@@ -78,13 +81,17 @@ func (t *tree) descriptorOf(req *msg.Request, f *file, form *form) (d *descripto
 }
 
 func (t *tree) openDescriptor(req *msg.Request, f *file, form *form) (d *descriptor, err error) {
+	stamp := f.stamps[form.coding]
+	if d, ok := t.cache.descriptors.GetIfPresent(stamp); ok && d.acquire() {
+		return d, nil
+	}
 	req.Detach()
 	dir, err := t.enter()
 	if err != nil {
 		return nil, err
 	}
 	defer t.leave(dir)
-	stamp, d := f.stamps[form.coding], new(descriptor)
+	d = &descriptor{size: stamp.Size}
 	if d.file, err = dir.open(f.name+form.coding.Suffix(), stamp); err != nil {
 		return nil, err
 	}
@@ -99,7 +106,12 @@ func (t *tree) openDescriptor(req *msg.Request, f *file, form *form) (d *descrip
 // Sent as a file, it would hold up an event loop and all of that loop's clients.
 func keepOffLoop(req *msg.Request, resp *msg.Response) {
 	body := &resp.Body
-	if body.File != nil && msg.BodyAllowed(req.Method, resp.Status) && !disk.Resident(body.File, body.Offset, body.Length) {
+	d, _ := body.Owner.(*descriptor)
+	switch {
+	case body.File == nil || d.resident.Load() || !msg.BodyAllowed(req.Method, resp.Status):
+	case disk.Resident(body.File, body.Offset, body.Length):
+		d.resident.Store(body.Length == d.size)
+	default:
 		req.Detach()
 		section := &disk.Section{File: body.File, Offset: body.Offset, Length: body.Length}
 		*body = msg.Body{Length: body.Length, Stream: section, Owner: body.Owner}

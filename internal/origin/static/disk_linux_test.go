@@ -14,7 +14,7 @@ import (
 func TestColdFileIsReadOffTheLoop(t *testing.T) {
 	content := noise(8 << 20)
 	s := newSite(t, map[string]string{"film": content})
-	s.want(200, content, "/film")
+	s.do("HEAD", "/film")
 	f, err := os.Open(s.path("film"))
 	s.must(err)
 	defer f.Close()

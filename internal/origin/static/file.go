@@ -40,6 +40,7 @@ type form struct {
 	content []byte // nil if it is sent from the disk
 	size    int64
 	coding  encoding.Coding
+	opened  atomic.Pointer[descriptor] // the latest, to save looking it up; not a reference
 }
 
 // weight is about the memory that f takes.
