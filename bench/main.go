@@ -69,7 +69,7 @@ func parseFlags() (options, error) {
 	listFlag(&o.contenders, "contenders")
 	listFlag(&o.cores, "cores")
 	flag.IntVar(&o.rounds, "rounds", 7, "rounds to take the median of")
-	flag.DurationVar(&o.duration, "duration", 450*time.Millisecond, "measured time per round")
+	flag.DurationVar(&o.duration, "duration", 350*time.Millisecond, "measured time per round")
 	flag.StringVar(&o.edgego, "edgego", "", "run this `binary` instead of building one")
 	flag.StringVar(&o.caddy, "caddy", "caddy", "Caddy's `binary`: an absolute path, or a name in PATH")
 	flag.BoolVar(&o.p99, "p99", true, "also measure latency at a fixed rate")
