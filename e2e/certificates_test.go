@@ -56,7 +56,7 @@ const guardedSites = `sites:
 - hosts: '*.wild.example'
   listen: '127.0.0.1:0'
   tls: {cert: identity.pem, client_ca: identity.pem, client_auth: required}
-  routes: [{proxy: $ORIGIN, cache: true}, {path: /shared, proxy: $ORIGIN, cache: {shared: true}}]
+  routes: [{proxy: $ORIGIN}, {path: /cached, proxy: $ORIGIN, cache: true}, {path: /shared, proxy: $ORIGIN, cache: {shared: true}}]
 `
 
 func TestClientCertificates(t *testing.T) {
@@ -66,7 +66,9 @@ func TestClientCertificates(t *testing.T) {
 		e := s.configure(t, guardedSites, func(w http.ResponseWriter, r *http.Request) {
 			fetches.Add(1)
 			w.Header().Set("Cache-Control", "max-age=600")
-			fmt.Fprint(w, r.Header.Values("Client-Cert"))
+			if r.URL.Path == "/" {
+				fmt.Fprint(w, r.Header.Values("Client-Cert"))
+			}
 		}).run(t)
 		known := "200 [:" + base64.StdEncoding.EncodeToString(identity().Leaf.Raw) + ":]"
 		member := visitor(t, s.client, guarded, true)
@@ -78,15 +80,16 @@ func TestClientCertificates(t *testing.T) {
 		}
 		expect(visitor(t, s.client, open, true), open, "/", "200 []", 1)
 		expect(member, guarded, "/", known, 1)
-		expect(member, guarded, "/", known, 1)
-		expect(member, guarded, "/shared", known, 1)
-		expect(member, guarded, "/shared", known, 0)
+		expect(member, guarded, "/cached", "200", 1)
+		expect(member, guarded, "/cached", "200", 1)
+		expect(member, guarded, "/shared", "200", 1)
+		expect(member, guarded, "/shared", "200", 0)
 		expect(visitor(t, s.client, guarded, false), guarded, "/shared", "failed", 0)
 		expect(visitor(t, s.client, open, true), guarded, "/shared", "421", 0)
 		expect(visitor(t, s.client, "127.0.0.1", false), guarded, "/shared", "421", 0)
 
 		e.reload(t)
-		expect(member, guarded, "/shared", known, 0)
+		expect(member, guarded, "/shared", "200", 0)
 		e.write(t, "edgego.yaml", strings.Replace(e.read("edgego.yaml"), "required", "optional", 1))
 		e.reload(t)
 		expect(member, guarded, "/shared", "421", 0)

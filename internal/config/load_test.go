@@ -285,7 +285,7 @@ func TestForOrigin(t *testing.T) {
 }
 
 func TestExamplesAreValid(t *testing.T) {
-	for _, name := range []string{"minimal.yaml", "sites.yaml", "split/edgego.yaml"} {
+	for _, name := range []string{"minimal.yaml", "https.yaml", "sites.yaml", "split/edgego.yaml"} {
 		mustLoad(t, filepath.Join("..", "..", "examples", name))
 	}
 }
