@@ -37,7 +37,8 @@ func (c *Conn) takeRequest(f *http2.Frame, now clock.Time) *http2.Error {
 	// A stream that was reset counts until its work has stopped, with room for
 	// a client that replaces all of its streams at once.
 	if c.phase == finishing || c.theirs.open >= c.options.Streams || c.active >= 2*c.options.Streams {
-		c.streamError(f.Stream, nil, http2.RefusedStream, nil)
+		c.sendReset(f.Stream, http2.RefusedStream)
+		c.charge()
 		return c.skipBlock(f)
 	}
 	s := c.accept()
