@@ -18,7 +18,7 @@ type outgoing struct {
 	method       string
 	interim      []*msg.Response // not yet taken
 	interims     int
-	confirmed bool // the answer to a ping shows that the server has read the head
+	confirmed    bool   // the answer to a ping shows that the server has read the head
 	framesAtOpen uint32 // the connection's
 }
 
@@ -57,8 +57,7 @@ func (c *Conn) Reserve(s *Stream) bool {
 	if c.phase != serving || c.err != nil || c.active >= c.peerStreams {
 		return false
 	}
-	c.active++
-	s.conn = c
+	c.admit(s)
 	return true
 }
 
@@ -87,9 +86,9 @@ func (s *Stream) Ask(req *msg.Request, authority, target []byte, resp *msg.Respo
 		return ErrRefused
 	}
 	c.ours.last = (c.ours.last + 1) | 1
-	s.begin(c, c.ours.last)
+	s.begin(c.ours.last)
 	s.outgoing = outgoing{response: resp, method: req.Method, framesAtOpen: c.frames}
-	s.priority = defaultPriority
+	s.priority = section.NoPriority
 
 	e, body := &c.encoder, &req.Body
 	start, p := c.beginBlock()

@@ -75,12 +75,12 @@ func (c *Conn) takeBlock(f *http2.Frame, now clock.Time) *http2.Error {
 	return nil
 }
 
-func (c *Conn) decode(f *http2.Frame, h *msg.Header, limits *msg.Limits, text *http2.Text) *http2.Error {
+func (c *Conn) decode(f *http2.Frame, h *msg.Header, limits *msg.Limits, text *section.Text) *http2.Error {
 	c.reader.Start(h, limits)
 	return c.decoder.Decode(f.Payload, &c.reader, text)
 }
 
 // skipBlock decodes a block only for its effect on the table.
 func (c *Conn) skipBlock(f *http2.Frame) *http2.Error {
-	return c.decode(f, new(msg.Header), new(msg.Limits), new(http2.Text))
+	return c.decode(f, new(msg.Header), new(msg.Limits), new(section.Text))
 }

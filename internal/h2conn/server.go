@@ -10,6 +10,7 @@ import (
 	"edgego/internal/msg"
 	"edgego/internal/netio"
 	"edgego/internal/wire/http2"
+	"edgego/internal/wire/section"
 )
 
 // Incoming is what a server's stream needs to take a request.
@@ -46,8 +47,8 @@ func (c *Conn) takeRequest(f *http2.Frame, now clock.Time) *http2.Error {
 	if err := c.decode(f, &req.Header, s.Limits, &s.text); err != nil {
 		return err
 	}
-	c.active++
-	s.begin(c, f.Stream)
+	c.admit(s)
+	s.begin(f.Stream)
 	s.hasHead, s.priority, req.Start = true, c.priorityOf(f.Stream, &req.Header), now
 	if refusal := c.reader.Request(req, f.Has(http2.EndStream)); refusal != nil {
 		req.Refusal = refusal
@@ -95,11 +96,11 @@ func (s *Stream) Push(describe func(*msg.Request)) bool {
 	pushed := c.accept()
 	req := pushed.Request
 	describe(req)
-	c.active++
+	c.admit(pushed)
 	c.ours.last += 2
-	pushed.begin(c, c.ours.last)
+	pushed.begin(c.ours.last)
 	pushed.hasHead, pushed.peerEnded, pushed.recvErr = true, true, io.EOF
-	pushed.priority = priority{urgency: min(s.priority.urgency+1, lowestUrgency), incremental: true}
+	pushed.priority = section.Priority{Urgency: min(s.priority.Urgency+1, section.LowestUrgency), Incremental: true}
 
 	start := len(c.buffer())
 	p := c.encoder.Begin(binary.BigEndian.AppendUint32(append(c.out, blank[:]...), pushed.id))

@@ -22,7 +22,7 @@ type Stream struct {
 	// Task is the caller of the methods that wait, or nil for a goroutine.
 	Task *netio.Task
 
-	text http2.Text
+	text section.Text
 	state
 }
 
@@ -35,7 +35,7 @@ type state struct {
 	// Sending.
 	sendErr             error
 	sendCredit          credit
-	priority            priority
+	priority            section.Priority
 	pending             []byte // what a waiting write has left
 	writing, last, more bool   // whether one waits, ends the stream, and has a successor at hand
 	queued, weEnded     bool
@@ -58,9 +58,16 @@ type state struct {
 	outgoing
 }
 
+// admit counts s until it is closed.
+func (c *Conn) admit(s *Stream) {
+	c.active++
+	s.conn = c
+}
+
 // begin opens the stream.
-func (s *Stream) begin(c *Conn, id uint32) {
-	s.conn, s.id, s.open = c, id, true
+func (s *Stream) begin(id uint32) {
+	c := s.conn
+	s.id, s.open = id, true
 	s.sendCredit.bytes, s.sendCredit.patience = c.peerWindow, c.options.Patience
 	s.expected, s.window.credit = msg.UnknownLength, c.firstWindow
 	c.streams[id] = s

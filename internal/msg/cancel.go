@@ -1,6 +1,9 @@
 package msg
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // Aborter is something that a request waits for. Abort must not block.
 type Aborter interface{ Abort() }
@@ -15,7 +18,7 @@ func (f AbortFunc) Abort() { f() }
 // Cancel never fires.
 type Cancel struct {
 	mu      sync.Mutex
-	fired   bool
+	fired   atomic.Bool // set under mu
 	waiting Aborter
 }
 
@@ -23,7 +26,7 @@ type Cancel struct {
 func (c *Cancel) Fire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.fired = true; c.waiting != nil {
+	if c.fired.Store(true); c.waiting != nil {
 		c.waiting.Abort()
 	}
 }
@@ -36,7 +39,7 @@ func (c *Cancel) Watch(a Aborter) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiting = a; c.fired && a != nil {
+	if c.waiting = a; c.fired.Load() && a != nil {
 		a.Abort()
 	}
 }
@@ -45,11 +48,4 @@ func (c *Cancel) Watch(a Aborter) {
 func (c *Cancel) Unwatch() { c.Watch(nil) }
 
 // Fired reports whether the client is gone.
-func (c *Cancel) Fired() bool {
-	if c == nil {
-		return false
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.fired
-}
+func (c *Cancel) Fired() bool { return c != nil && c.fired.Load() }

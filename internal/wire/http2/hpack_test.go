@@ -22,7 +22,7 @@ func decodeLines(d *Decoder, block []byte) ([]string, *Error) {
 		h msg.Header
 	)
 	r.Start(&h, &roomy)
-	err := d.Decode(block, &r, new(Text))
+	err := d.Decode(block, &r, new(section.Text))
 	var lines []string
 	for _, f := range h.All() {
 		lines = append(lines, string(f.Name)+": "+string(f.Value))
