@@ -28,11 +28,11 @@ var layers = [][]string{
 	{"wire/section"},
 	{"msg", "config/"},
 	{"config", "metrics", "logring", "buf", "clock", "testrig"},
-	{"pemfile", "hostmap", "datadir"},
+	{"pemfile", "hostmap", "datadir", "pagecache"},
 }
 
 // systemCode may use unsafe and make system calls itself.
-var systemCode = []string{"netio", "disk", "store", "buf", "testrig"}
+var systemCode = []string{"netio", "disk", "store", "buf", "pagecache", "testrig"}
 
 func layerOf(pkg string) int {
 	return slices.IndexFunc(layers, func(names []string) bool {

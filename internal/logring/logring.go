@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"edgego/internal/pagecache"
 )
 
 const (
@@ -46,7 +48,7 @@ func New(dest io.WriteCloser, shards, size int) *Log {
 	for i := range l.rings {
 		l.rings[i].data = make([]byte, size)
 	}
-	go l.run(dest)
+	go l.run(pagecache.Trimmed(dest))
 	return l
 }
 
@@ -128,7 +130,7 @@ func (l *Log) run(dest io.WriteCloser) {
 		}
 		if next := l.dest.Swap(nil); next != nil {
 			_ = dest.Close()
-			dest = *next
+			dest = pagecache.Trimmed(*next)
 		}
 		for i := range l.rings {
 			l.drain(&l.rings[i], dest)
