@@ -31,6 +31,12 @@ func needLinux(t *testing.T) {
 	}
 }
 
+func needSignals(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs signals")
+	}
+}
+
 // failer is what a Go test and a script have in common.
 type failer interface {
 	Fatalf(format string, args ...any)
