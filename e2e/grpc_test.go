@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"slices"
@@ -57,7 +58,7 @@ func (grpcEcho) StreamingInputCall(in pb.TestService_StreamingInputCallServer) e
 	var total int32
 	for {
 		req, err := in.Recv()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return in.SendAndClose(&pb.StreamingInputCallResponse{AggregatedPayloadSize: total})
 		} else if err != nil {
 			return err
@@ -72,7 +73,7 @@ func (grpcEcho) StreamingInputCall(in pb.TestService_StreamingInputCallServer) e
 func (grpcEcho) FullDuplexCall(both pb.TestService_FullDuplexCallServer) error {
 	for {
 		req, err := both.Recv()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -242,7 +243,7 @@ func (g *grpcRig) bothStreams(t *testing.T) {
 			continue
 		}
 		check(t, both.CloseSend())
-		if _, err := both.Recv(); err != io.EOF {
+		if _, err := both.Recv(); !errors.Is(err, io.EOF) {
 			t.Errorf("the call ended with %v", err)
 		}
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 type h2Origin struct {
 	*originConn
 	mu     sync.Mutex // guards writing
+	out    *bufio.Writer
 	framer *http2.Framer
 }
 
@@ -38,10 +40,11 @@ func (c *originConn) serveH2() {
 	if _, err := c.in.Discard(len(http2.ClientPreface)); err != nil {
 		return
 	}
-	o := &h2Origin{originConn: c, framer: http2.NewFramer(c.Conn, c.in)}
+	o := &h2Origin{originConn: c, out: bufio.NewWriter(c.Conn)}
+	o.framer = http2.NewFramer(o.out, c.in)
 	o.framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
 	streams := map[uint32]*h2Exchange{}
-	for err := o.framer.WriteSettings(); ; {
+	for err := o.locked(func() error { return o.framer.WriteSettings() }); ; {
 		var frame http2.Frame
 		if err == nil {
 			frame, err = o.framer.ReadFrame()
@@ -103,10 +106,11 @@ func (o *h2Origin) handle(frame http2.Frame, streams map[uint32]*h2Exchange) err
 	return nil
 }
 
+// locked sends what write writes, in one piece.
 func (o *h2Origin) locked(write func() error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return write()
+	return errors.Join(write(), o.out.Flush())
 }
 
 func (x *h2Exchange) endRequest(err error) {
@@ -137,8 +141,8 @@ func (x *h2Exchange) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// fields sends a head, or trailers if status is empty.
-func (x *h2Exchange) fields(status string, header http.Header, last bool) error {
+// writeFields writes a head, or trailers if status is empty.
+func (x *h2Exchange) writeFields(status string, header http.Header, last bool) error {
 	var block bytes.Buffer
 	encoder := hpack.NewEncoder(&block) // Sensitive keeps it from using a table
 	if status != "" {
@@ -149,33 +153,33 @@ func (x *h2Exchange) fields(status string, header http.Header, last bool) error 
 			_ = encoder.WriteField(hpack.HeaderField{Name: strings.ToLower(name), Value: value, Sensitive: true})
 		}
 	}
-	return x.locked(func() error {
-		return x.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: x.id, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: last})
-	})
-}
-
-func (x *h2Exchange) put(text string, last bool) error {
-	return x.locked(func() error { return x.framer.WriteData(x.id, last, []byte(text)) })
+	return x.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: x.id, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: last})
 }
 
 func (x *h2Exchange) respond(status string, header http.Header, body string) error {
-	if body == "" {
-		return x.fields(status, header, true)
-	}
-	return errors.Join(x.head(status, header), x.put(body, true))
+	return x.locked(func() error {
+		if err := x.writeFields(status, header, body == ""); err != nil || body == "" {
+			return err
+		}
+		return x.framer.WriteData(x.id, true, []byte(body))
+	})
 }
 
 func (x *h2Exchange) head(status string, header http.Header) error {
-	return x.fields(status, header, false)
+	return x.locked(func() error { return x.writeFields(status, header, false) })
 }
 
-func (x *h2Exchange) write(text string) error { return x.put(text, false) }
+func (x *h2Exchange) write(text string) error {
+	return x.locked(func() error { return x.framer.WriteData(x.id, false, []byte(text)) })
+}
 
 func (x *h2Exchange) end(trailers http.Header) error {
-	if len(trailers) == 0 {
-		return x.put("", true)
-	}
-	return x.fields("", trailers, true)
+	return x.locked(func() error {
+		if len(trailers) == 0 {
+			return x.framer.WriteData(x.id, true, nil)
+		}
+		return x.writeFields("", trailers, true)
+	})
 }
 
 func (x *h2Exchange) reset(code http2.ErrCode) error {
