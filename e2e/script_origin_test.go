@@ -73,7 +73,7 @@ func (s *script) origin(args []string) {
 		dir, err := os.MkdirTemp("", "e2e") // the script's own folder is too long a path for a socket
 		s.Check(err)
 		s.Defer(func() { _ = os.RemoveAll(dir) })
-		url = "unix:" + s.listen(name, h1, "unix", filepath.Join(dir, "s"), nil)
+		url = "unix:" + s.listen(name, p, "unix", filepath.Join(dir, "s"), nil)
 	case "dead":
 		url = p.originURL(s.refusingAddr())
 	default:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -66,20 +67,26 @@ server {
   location /uncached { add_header Cache-Control no-store; return 200 "fresh"; }
 }`
 
+// startNginx serves dir with site, in which %s is the address that it returns.
+func startNginx(t *testing.T, dir, site string) (addr string) {
+	tool(t, "nginx")
+	addr, err := testrig.FreeAddr()
+	check(t, err)
+	cmd, err := testrig.Nginx(dir, 1, fmt.Sprintf(site, addr))
+	check(t, err)
+	nginx, err := testrig.Serve(cmd, dir, addr)
+	check(t, err)
+	t.Cleanup(nginx.Stop)
+	return addr
+}
+
 // proxyNginx runs "edgego proxy" in front of nginx.
 func proxyNginx(t *testing.T, engine string) *edge {
-	tool(t, "nginx")
 	e := newEdge(t, t.TempDir(), engine)
 	for name, text := range map[string]string{"index.html": page, "browser.txt": "hello", "large": string(noise()[:1<<20])} {
 		e.write(t, name, text)
 	}
-	addr, err := testrig.FreeAddr()
-	check(t, err)
-	cmd, err := testrig.Nginx(e.dir, 1, fmt.Sprintf(nginxSite, addr))
-	check(t, err)
-	nginx, err := testrig.Serve(cmd, e.dir, addr)
-	check(t, err)
-	t.Cleanup(nginx.Stop)
+	addr := startNginx(t, e.dir, nginxSite)
 	e.cmd.Args = []string{"edgego", "proxy", "http://" + addr, "--listen=127.0.0.1:0", "--admin=127.0.0.1:0", "--engine=" + engine}
 	e.cmd.Env = append(e.cmd.Env, "XDG_STATE_HOME="+e.dir)
 	return e.run(t)
@@ -110,6 +117,24 @@ func TestRealClientsAndNginx(t *testing.T) {
 			dom := browse(t, e.url("/"), "--disable-quic")
 			wantContains(t, dom, "1: hello, edgego; fwd=uri-miss; stored")
 			wantContains(t, dom, "2: hello, edgego; hit")
+		})
+	})
+}
+
+// nginx sends GOAWAY after so many requests, and drops those that are on their way.
+func TestNginxAsHTTP2Origin(t *testing.T) {
+	needLinux(t)
+	const site = "server { listen %s http2; keepalive_requests 50; root .; try_files /object =404; }"
+	eachOf(t, []setup{{"uring", h2, h2c}, {"epoll", h1, h2c}, {"std", h3, h2c}}, func(t *testing.T, s setup) {
+		dir, o := t.TempDir(), object{1, 20 << 10}
+		check(t, os.WriteFile(filepath.Join(dir, "object"), o.bytes(), 0o600))
+		e := s.configureFor(t, proxied, startNginx(t, dir, site)).run(t)
+		c := e.sessions(t, 32)
+		together(t, len(c), func(i int) (err error) {
+			for n := 0; n < 30 && err == nil; n++ {
+				err = c[i].download(o)
+			}
+			return err
 		})
 	})
 }
