@@ -26,6 +26,8 @@ type Cache struct {
 	// absent remembers missing names in a fixed space: index lists and fallbacks
 	// ask for the same ones all the time. A slot holds a key mixed with the time.
 	absent [4096]atomic.Uint64
+	// folders has the latest sightings, likewise by key.
+	folders [4096]atomic.Pointer[sighting]
 
 	loads, encodings singleflight.Group
 }

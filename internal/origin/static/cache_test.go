@@ -151,6 +151,6 @@ func BenchmarkConfirm(b *testing.B) {
 	s := newSite(b, map[string]string{"assets/app.js": "a"})
 	f, err := s.origin.find(s.request("GET", "/"), []byte("assets/app.js"))
 	for s.must(err); b.Loop(); {
-		s.origin.confirmAtOnce(f)
+		s.origin.confirmAtOnce(f, s.now)
 	}
 }

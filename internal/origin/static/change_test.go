@@ -38,6 +38,39 @@ func TestChangesShowWithinASecond(t *testing.T) {
 	})
 }
 
+// A file that has been confirmed in a quiet folder is checked in a quicker way from then on.
+func TestQuickConfirmationMissesNothing(t *testing.T) {
+	for _, c := range []struct {
+		name, want      string
+		prepare, change func(*site)
+	}{
+		{"written", "new", nil, func(s *site) { s.write("a/b/f", "new") }},
+		{"sibling added", "gz", nil, func(s *site) { s.write("a/b/f.gz", "gz") }},
+		{"empty sibling filled", "gz", func(s *site) { s.write("a/b/f.gz", "") }, func(s *site) { s.write("a/b/f.gz", "gz") }},
+		{"sibling written", "GZ", func(s *site) { s.write("a/b/f.gz", "gz") }, func(s *site) { s.write("a/b/f.gz", "GZ") }},
+		{"moved out", "404", nil, func(s *site) {
+			s.must(os.Rename(s.path("a"), s.path("../a")))
+			_ = os.Symlink("../a", s.path("a")) // where links can be made
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := newSite(t, map[string]string{"a/b/f": "old"})
+			if c.prepare != nil {
+				c.prepare(s)
+			}
+			for range 3 {
+				s.want(200, anything, "/a/b/f", browser)
+				s.wait()
+			}
+			c.change(s)
+			s.wait()
+			if got := s.do("GET", "/a/b/f", browser).body; !strings.HasPrefix(got, c.want) {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
 func TestEqualFilesShareATag(t *testing.T) {
 	for _, size := range []int{10, maxHeld + 1} {
 		files := map[string]string{"f": noise(size)}

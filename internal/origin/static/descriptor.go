@@ -13,7 +13,7 @@ import (
 
 // openFor is how long a file stays open for later requests. A deleted one takes
 // up its space until then.
-const openFor = 15 * time.Second
+const openFor = time.Minute
 
 // descriptor is an open file. The cache holds a reference, and so does each response.
 type descriptor struct {
@@ -86,11 +86,12 @@ func (t *tree) openDescriptor(req *msg.Request, f *file, form *form) (d *descrip
 		return d, nil
 	}
 	req.Detach()
-	dir, err := t.enter()
+	defer t.visit()()
+	dir, err := openFolder(t.root)
 	if err != nil {
 		return nil, err
 	}
-	defer t.leave(dir)
+	defer dir.Close()
 	d = &descriptor{size: stamp.Size}
 	if d.file, err = dir.open(f.name+form.coding.Suffix(), stamp); err != nil {
 		return nil, err
@@ -110,7 +111,7 @@ func keepOffLoop(req *msg.Request, resp *msg.Response) {
 	switch {
 	case body.File == nil || d.resident.Load() || !msg.BodyAllowed(req.Method, resp.Status):
 	case disk.Resident(body.File, body.Offset, body.Length):
-		d.resident.Store(body.Length == d.size)
+		d.resident.Store(body.Length == d.size && d.size <= maxRead) // beside a larger one, looking costs nothing
 	default:
 		req.Detach()
 		section := &disk.Section{File: body.File, Offset: body.Offset, Length: body.Length}

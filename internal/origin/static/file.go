@@ -13,8 +13,11 @@ import (
 	"edgego/internal/wire/http1"
 )
 
-// stamps are those of a file, under Identity, and of its precompressed siblings.
-type stamps [encoding.Codings]disk.Stamp
+// findings is what the disk has for a file, under Identity, and its siblings.
+type findings struct {
+	named  encoding.Set                 // the names that exist
+	stamps [encoding.Codings]disk.Stamp // of those that may be served
+}
 
 // file is one version of a name. Once loaded, only its atomic members change.
 type file struct {
@@ -28,10 +31,11 @@ type file struct {
 	settled    bool         // no write can go unnoticed; otherwise it is not kept
 	confirming atomic.Bool
 
-	key    uint64
-	stamps stamps
-	tag    []byte     // of the plain form
-	shared msg.Header // the fields that all forms have
+	key uint64
+	findings
+	parent atomic.Pointer[sighting] // from before the findings were last made
+	tag    []byte                   // of the plain form
+	shared msg.Header               // the fields that all forms have
 }
 
 // form is a file in one coding.

@@ -25,20 +25,23 @@ const (
 	maxWaits = 4
 )
 
-// survey returns the stamps of a file and of the siblings that may stand for it.
-func (t *tree) survey(dir folder, name string) (s stamps, err error) {
-	if s[encoding.Identity], err = dir.stamp(name); err != nil || !t.precompressed {
-		return s, err
+// survey looks for a file and for the siblings that may stand for it.
+func (t *tree) survey(dir folder, name string) (found findings, err error) {
+	source, err := dir.stamp(name)
+	found.named, found.stamps[encoding.Identity] = found.named.With(encoding.Identity), source
+	if err != nil || !t.precompressed {
+		return found, err
 	}
 	for c := range encoding.All.Each() {
 		if dir.lacks(name + c.Suffix()) {
 			continue
 		}
-		if sibling, err := dir.stamp(name + c.Suffix()); err == nil && isCurrent(sibling, s[encoding.Identity]) {
-			s[c] = sibling
+		found.named = found.named.With(c)
+		if sibling, err := dir.stamp(name + c.Suffix()); err == nil && isCurrent(sibling, source) {
+			found.stamps[c] = sibling
 		}
 	}
-	return s, nil
+	return found, nil
 }
 
 // isCurrent reports whether a sibling is complete enough to have any bytes, and
@@ -56,7 +59,7 @@ func (t *tree) settle(dir folder, f *file) (err error) {
 	for waits := 0; ; waits++ {
 		now := time.Now()
 		f.due.Store(int64(clock.At(now).Add(trustFor)))
-		if f.stamps, err = t.survey(dir, f.name); err != nil {
+		if f.findings, err = t.survey(dir, f.name); err != nil {
 			return err
 		}
 		var wait time.Duration
@@ -71,7 +74,12 @@ func (t *tree) settle(dir folder, f *file) (err error) {
 }
 
 // load reads the present version of a file, with its siblings.
-func (t *tree) load(dir folder, key uint64, name string) (*file, error) {
+func (t *tree) load(key uint64, name string) (*file, error) {
+	dir, err := openFolder(t.root)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
 	f := &file{key: key, scope: t.scope, name: name}
 	if err := t.settle(dir, f); err != nil {
 		return nil, err
@@ -84,7 +92,6 @@ func (t *tree) load(dir folder, key uint64, name string) (*file, error) {
 		if coding != encoding.Identity && (stamp.Size == 0 || !f.settled) {
 			continue
 		}
-		var err error
 		switch tags[c], contents[c], err = f.read(dir, coding, maxHeld); {
 		case coding != encoding.Identity && err == nil:
 			f.siblings = f.siblings.With(coding)
@@ -105,11 +112,12 @@ func (t *tree) load(dir folder, key uint64, name string) (*file, error) {
 
 // reread returns the plain content of a file that is too large to be held.
 func (t *tree) reread(f *file) ([]byte, error) {
-	dir, err := t.enter()
+	defer t.visit()()
+	dir, err := openFolder(t.root)
 	if err != nil {
 		return nil, err
 	}
-	defer t.leave(dir)
+	defer dir.Close()
 	_, content, err := f.read(dir, encoding.Identity, maxRead)
 	return content, err
 }

@@ -4,22 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"time"
 
 	"edgego/internal/clock"
 	"edgego/internal/config"
 	"edgego/internal/msg"
 )
 
-const (
-	// trustFor is how long a file is served without a look at the disk.
-	trustFor = 900 * time.Millisecond
-	// warmFor is how long after that the kernel is sure to have its details in
-	// memory, so that the next look need not leave the event loop.
-	warmFor = 5 * time.Second
-	// maxVisits bounds the threads and descriptors that a slow root can tie up.
-	maxVisits = 32
-)
+// maxVisits bounds the threads and descriptors that a slow root can tie up.
+const maxVisits = 32
 
 // settings is all that, beside the disk, decides what a name is loaded as.
 // Routes with equal settings share their files, also across reloads.
@@ -45,7 +37,7 @@ func newTree(route *config.Route, cache *Cache) *tree {
 func (t *tree) find(req *msg.Request, name []byte) (*file, error) {
 	key := maphash.Bytes(t.cache.seed, name) ^ t.scope
 	if f := t.known(key, name); f != nil {
-		if overdue := req.Start.Sub(clock.Time(f.due.Load())); overdue < 0 || overdue < warmFor && t.confirmAtOnce(f) {
+		if overdue := req.Start.Sub(clock.Time(f.due.Load())); overdue < 0 || overdue < warmFor && t.confirmAtOnce(f, req.Start) {
 			return f, nil
 		}
 	}
@@ -68,48 +60,18 @@ func (t *tree) known(key uint64, name []byte) *file {
 	return nil
 }
 
-// confirmAtOnce is confirm on the event loop. Should the disk hang after all,
-// only one request for the file holds a loop until the watchdog frees it.
-func (t *tree) confirmAtOnce(f *file) bool {
-	if !f.confirming.CompareAndSwap(false, true) {
-		return false
-	}
-	defer f.confirming.Store(false)
-	dir, err := openFolder(t.root)
-	if err != nil {
-		return false
-	}
-	defer dir.Close()
-	return t.confirm(dir, f)
-}
-
-// confirm reports whether f is still what the disk has, and if so trusts it anew.
-func (t *tree) confirm(dir folder, f *file) bool {
-	now := clock.Now()
-	if stamps, err := t.survey(dir, f.name); err != nil || stamps != f.stamps {
-		return false
-	}
-	f.due.Store(int64(now.Add(trustFor)))
-	t.cache.touch(f)
-	return true
-}
-
 // refresh goes to the disk, once for all who ask at the same time.
 func (t *tree) refresh(req *msg.Request, key uint64, name []byte) (*file, error) {
 	req.Detach()
 	result, err, _ := t.cache.loads.Do(fmt.Sprintf("%x/%s", t.scope, name), func() (any, error) {
-		dir, err := t.enter()
-		if err != nil {
-			return nil, err
-		}
-		defer t.leave(dir)
+		defer t.visit()()
 		if known := t.known(key, name); known != nil {
-			if t.confirm(dir, known) {
+			if t.confirm(known, req.Start) {
 				return known, nil
 			}
 			t.cache.forget(known)
 		}
-		f, err := t.load(dir, key, string(name))
+		f, err := t.load(key, string(name))
 		if err == nil && f.settled {
 			t.cache.files.Set(key, f)
 		}
@@ -119,17 +81,8 @@ func (t *tree) refresh(req *msg.Request, key uint64, name []byte) (*file, error)
 	return f, err
 }
 
-// enter opens the root for a detached request, which must leave it again.
-func (t *tree) enter() (folder, error) {
+// visit waits for a detached request's turn at the disk, which lasts until leave.
+func (t *tree) visit() (leave func()) {
 	t.visits <- struct{}{}
-	dir, err := openFolder(t.root)
-	if err != nil {
-		<-t.visits
-	}
-	return dir, err
-}
-
-func (t *tree) leave(dir folder) {
-	_ = dir.Close()
-	<-t.visits
+	return func() { <-t.visits }
 }
