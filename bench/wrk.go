@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 //go:embed load.lua
@@ -46,9 +47,10 @@ func (k *wrk) count() (int, error) {
 	return int(binary.NativeEndian.Uint64(counter)), nil
 }
 
-// stop interrupts wrk, which makes it report.
+// stop interrupts wrk, which makes it report. The signal must go to the main
+// thread, which sleeps on if another takes it.
 func (k *wrk) stop() (int, error) {
-	if err := errors.Join(k.Process.Signal(os.Interrupt), k.resume(), k.Wait()); err != nil {
+	if err := errors.Join(syscall.Tgkill(k.Process.Pid, k.Process.Pid, syscall.SIGINT), k.resume(), k.Wait()); err != nil {
 		return 0, fmt.Errorf("wrk: %w\n%s", err, &k.output)
 	}
 	return strconv.Atoi(field(k.output.String(), "failed"))
