@@ -56,7 +56,8 @@ type Body struct {
 	Tunnel Tunnel
 
 	// Owner, if set, is released exactly once, when the content is no longer
-	// needed. The response's other bytes may be its too.
+	// needed. The response's other bytes may be its too. Without a Stream, that
+	// may be on a loop and after the request, so it must neither wait nor use a connection.
 	Owner Releaser
 }
 

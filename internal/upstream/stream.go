@@ -46,7 +46,7 @@ func (s *stream) exchange(req *msg.Request, authority, target []byte) (*msg.Resp
 		resp, err := s.h2.AwaitHead(s.upload.nextCheck(due))
 		switch _, malformed := errors.AsType[*msg.Error](err); {
 		case resp == &s.resp:
-			s.accept(req)
+			s.accept()
 			return resp, nil
 		case err == nil:
 			s.answered = true
@@ -76,19 +76,12 @@ func (s *stream) sendBody(body *msg.Body) error {
 	return err
 }
 
-func (s *stream) accept(req *msg.Request) {
-	body := &s.resp.Body
-	s.answered, s.accepted, body.Owner = true, true, s
-	if body.Length != msg.UnknownLength && msg.BodyAllowed(req.Method, s.resp.Status) {
-		var whole bool
-		if body.Bytes, whole = s.h2.Whole(clock.Past); whole {
-			return
-		}
-	}
+func (s *stream) accept() {
+	s.answered, s.accepted = true, true
 	if s.h2.StartBody(s.patience(), s); s.call {
 		s.h2.AllowSilence()
 	}
-	body.Stream = &s.h2
+	s.resp.Body.Stream, s.resp.Body.Owner = &s.h2, s
 }
 
 func (s *stream) reach(err error) reach {
