@@ -96,10 +96,9 @@ func (in *input) takeFrame(length int64, size int) (payload []byte, err error) {
 
 // lack explains why the rest of a frame is not there.
 func (in *input) lack() error {
-	switch in.err { //nolint:errorlint // never wrapped
-	case nil:
+	if in.err == nil {
 		return errIncomplete
-	case io.EOF:
+	} else if errors.Is(in.err, io.EOF) {
 		return http3.ErrTruncated
 	}
 	return in.err
