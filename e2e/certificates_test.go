@@ -66,9 +66,10 @@ func TestClientCertificates(t *testing.T) {
 		e := s.configure(t, guardedSites, func(w http.ResponseWriter, r *http.Request) {
 			fetches.Add(1)
 			w.Header().Set("Cache-Control", "max-age=600")
-			if r.URL.Path == "/" {
-				fmt.Fprint(w, r.Header.Values("Client-Cert"))
+			if r.URL.RawQuery == "varies" {
+				w.Header().Set("Vary", "Client-Cert")
 			}
+			fmt.Fprint(w, r.Header.Values("Client-Cert"))
 		}).run(t)
 		known := "200 [:" + base64.StdEncoding.EncodeToString(identity().Leaf.Raw) + ":]"
 		member := visitor(t, s.client, guarded, true)
@@ -80,20 +81,21 @@ func TestClientCertificates(t *testing.T) {
 		}
 		expect(visitor(t, s.client, open, true), open, "/", "200 []", 1)
 		expect(member, guarded, "/", known, 1)
-		expect(member, guarded, "/cached", "200", 1)
-		expect(member, guarded, "/cached", "200", 1)
-		expect(member, guarded, "/shared", "200", 1)
-		expect(member, guarded, "/shared", "200", 0)
+		expect(member, guarded, "/cached", known, 1)
+		expect(member, guarded, "/cached", known, 1)
+		expect(member, guarded, "/shared", known, 1)
+		expect(member, guarded, "/shared", known, 0)
 		expect(visitor(t, s.client, guarded, false), guarded, "/shared", "failed", 0)
 		expect(visitor(t, s.client, open, true), guarded, "/shared", "421", 0)
 		expect(visitor(t, s.client, "127.0.0.1", false), guarded, "/shared", "421", 0)
 
 		e.reload(t)
-		expect(member, guarded, "/shared", "200", 0)
+		expect(member, guarded, "/shared", known, 0)
 		e.write(t, "edgego.yaml", strings.Replace(e.read("edgego.yaml"), "required", "optional", 1))
 		e.reload(t)
 		expect(member, guarded, "/shared", "421", 0)
-		expect(visitor(t, s.client, guarded, false), guarded, "/", "200 []", 1)
+		expect(visitor(t, s.client, guarded, true), guarded, "/shared?varies", known, 1)
+		expect(visitor(t, s.client, guarded, false), guarded, "/shared?varies", "200 []", 1)
 	})
 }
 
@@ -124,7 +126,7 @@ func TestRedirectToHTTPS(t *testing.T) {
 			t.Errorf("%s: %s, want %s", request, got, want)
 		}
 	}
-	wantContains(t, output(t, "curl", "-qsSL", "--noproxy", "*", "--cacert", certs.LocalRoot(e.path("state")),
+	wantContains(t, output(t, "curl", "-qsSL", "--http1.0", "--noproxy", "*", "--cacert", certs.LocalRoot(e.path("state")),
 		"--connect-to", "a::127.0.0.1:", strings.Replace(e.url("/"), "127.0.0.1", "a", 1)), "https")
 }
 

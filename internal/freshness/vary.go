@@ -2,6 +2,8 @@ package freshness
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 
 	"edgego/internal/encoding"
 	"edgego/internal/msg"
@@ -58,6 +60,10 @@ func AppendVariant(p, vary []byte, req *msg.Request) []byte {
 		id := msg.Identify(name)
 		if id == msg.XForwardedFor { // the origin sees the client's address there
 			p = req.Peer.Addr().AppendTo(append(p, ':'))
+		}
+		if id == msg.ClientCert && req.TLS != nil && req.TLS.ClientCert != nil { // and its certificate there
+			sum := sha256.Sum256(req.TLS.ClientCert.Raw)
+			p = hex.AppendEncode(append(p, '='), sum[:])
 		}
 		separator := byte(':')
 		for _, f := range req.Header.All() {

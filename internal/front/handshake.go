@@ -54,7 +54,7 @@ func (h *handshake) Resume(task *netio.Task) {
 	switch state.NegotiatedProtocol {
 	case "h2":
 		adopt = h.front.HTTP2
-	case "http/1.1", "":
+	case "http/1.1", "http/1.0", "":
 	default: // an ACME challenge, which the handshake has answered
 		link.EndLayer()
 		netio.Linger(h.raw, task)

@@ -4,7 +4,6 @@ package upstream
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"maps"
 	"net"
@@ -17,6 +16,7 @@ import (
 	"edgego/internal/config"
 	"edgego/internal/msg"
 	"edgego/internal/netio"
+	"edgego/internal/pemfile"
 )
 
 // sweepEvery is how often idle connections are checked.
@@ -95,8 +95,8 @@ func (k *serverKey) newTLSConfig() *tls.Config {
 		cfg.ServerName, _, _ = net.SplitHostPort(k.origin.Address)
 	}
 	if k.roots != "" {
-		cfg.RootCAs = x509.NewCertPool()
-		cfg.RootCAs.AppendCertsFromPEM([]byte(k.roots))
+		roots, _ := pemfile.File{Data: []byte(k.roots)}.Certificates() // loading the configuration has checked them
+		cfg.RootCAs = pemfile.Pool(roots)
 	}
 	return cfg
 }

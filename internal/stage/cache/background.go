@@ -25,7 +25,7 @@ func (v *visit) refreshInBackground(stale *store.Object) {
 	req := &msg.Request{
 		Method: "GET", Authority: bytes.Clone(v.req.Authority), Target: bytes.Clone(v.req.Target),
 		Header: v.req.Header.Clone(), Version: v.req.Version, Secure: v.req.Secure, Peer: v.req.Peer,
-		Shard: v.req.Shard, Start: v.req.Start, DotSegments: v.req.DotSegments,
+		Shard: v.req.Shard, Start: v.req.Start, DotSegments: v.req.DotSegments, TLS: v.req.TLS, Early: v.req.Early,
 	}
 	r.req, f.background = req, true
 	go func() {
