@@ -83,7 +83,10 @@ func (x *exchange) readRequest() *msg.Error {
 	if req.Early = x.conn.isEarly(); req.Early && !req.IsSafe() {
 		return errTooEarly
 	}
-	prioritize(x.stream, &req.Header)
+	if req.Header.Has(msg.Priority) { // quic-go's default is section.NoPriority
+		p := section.ParsePriority(req.Header.Get(msg.Priority))
+		x.stream.SetPriority(int8(p.Urgency), p.Incremental)
+	}
 	return x.startBody()
 }
 
