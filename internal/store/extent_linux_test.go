@@ -62,7 +62,7 @@ func TestLentPagesOutliveTheirExtent(t *testing.T) {
 		laterSize int
 	}{
 		"plain":  {func(t *testing.T, s *Store, key Key, body []byte) *Object { return hold(t, s, key, body) }, size},
-		"packed": {holdPacked, hugePage},
+		"packed": {holdPacked, packAtOnce - 10_000},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newPackingStore(t)

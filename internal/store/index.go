@@ -24,7 +24,7 @@ type entry struct {
 	scope       atomic.Uint64
 	variantHash atomic.Uint32
 	next        atomic.Uint32 // in the bucket, newest first; or among the free entries
-	uses        atomic.Uint32 // recent hits, up to maxUses
+	uses        atomic.Uint32 // recent hits, up to popularUses
 
 	// Written under Store.mu. A reference keeps slot from changing.
 	slot         slot

@@ -8,6 +8,8 @@ import (
 )
 
 const (
+	// popularUses is about the number of hits that it takes to repay a move.
+	popularUses = 16
 	// The mover rests after each burst of copying, so that requests come first.
 	burst = 512 << 10
 	rest  = time.Millisecond
@@ -16,11 +18,10 @@ const (
 )
 
 // mover copies bodies in the background: popular ones into huge pages, and the
-// survivors of a sparse huge page out of it. Only it ever waits for the kernel to
-// find a huge page. The zero mover does nothing.
+// survivors of a sparse huge page out of it. The zero mover does nothing.
 type mover struct {
 	hasRoom atomic.Bool // for more packed extents
-	maxBody int
+	maxBody int         // that is packed
 	popular chan extentID
 	holes   chan struct{}
 	closing chan struct{}
@@ -41,7 +42,7 @@ type vacated struct {
 func (s *Store) startMover() {
 	m := &s.mover
 	s.packer.pages = map[extentID]*packedPage{}
-	m.maxBody = int(min(s.limit/holeShare, regionSize/4)) // it is stored twice for a while
+	m.maxBody = int(min(s.limit/16, regionSize/4)) // it is stored twice for a while
 	m.popular, m.holes, m.closing = make(chan extentID, 1024), make(chan struct{}, 1), make(chan struct{})
 	m.hasRoom.Store(true)
 	m.running.Go(s.runMover)
@@ -95,7 +96,7 @@ func (s *Store) runMover() {
 	}
 }
 
-// move gives a stored body a new extent: a packed one if it is popular and there
+// move gives a stored body a new extent: a packed one if it is in demand and there
 // is room, or else a plain one if it must leave.
 func (s *Store) move(from extentID, mustLeave bool) {
 	body, packed := s.beginMove(from, mustLeave)
@@ -104,7 +105,7 @@ func (s *Store) move(from extentID, mustLeave bool) {
 	}
 	size, to := roundToPages(int64(len(body))), noExtent
 	if packed {
-		to = s.newPacked(size)
+		to = s.newPacked(&s.packer.moves, size)
 	}
 	if to == noExtent && mustLeave {
 		to, _ = s.newExtent(size, size)
@@ -124,7 +125,8 @@ func (s *Store) beginMove(from extentID, mustLeave bool) (body []byte, packed bo
 	if owner == noEntry || header.bodyLen > int64(s.mover.maxBody) {
 		return nil, false
 	}
-	packed = s.entries[owner].uses.Load() == maxUses && s.mover.hasRoom.Load()
+	uses := s.entries[owner].uses.Load()
+	packed = (uses == popularUses || mustLeave && uses > 0) && s.mover.hasRoom.Load()
 	if !packed && !mustLeave {
 		return nil, false
 	}

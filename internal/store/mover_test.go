@@ -29,16 +29,20 @@ func eventually(t *testing.T, what string, holds func() bool) {
 
 func isPacked(o *Object) bool { return o.store.extents.region(o.extent).packed }
 
+func touch(o *Object, times int) {
+	for range times {
+		o.Touch()
+	}
+}
+
 // holdPacked stores a body and uses it until it has moved to huge pages.
 func holdPacked(t *testing.T, s *Store, key Key, body []byte) (o *Object) {
 	t.Helper()
 	o = hold(t, s, key, body)
 	eventually(t, "a popular body is packed", func() bool {
 		o.Release()
-		for range maxUses + 1 {
-			use(s, key)
-		}
 		o = s.Get(key)
+		touch(o, popularUses+1)
 		return isPacked(o)
 	})
 	return o
@@ -54,7 +58,7 @@ func awaitEmpty(t *testing.T, s *Store) {
 }
 
 func TestMovedBodyKeepsItsReadersAndIdentity(t *testing.T) {
-	s, key, body := newPackingStore(t), keyOf(1), bodyOf(1, 1_500_001)
+	s, key, body := newPackingStore(t), keyOf(1), bodyOf(1, 400_001)
 	early := hold(t, s, key, body)
 	var late *Object
 	eventually(t, "the body has moved", func() bool {
@@ -75,12 +79,25 @@ func TestMovedBodyKeepsItsReadersAndIdentity(t *testing.T) {
 	}
 	early.Release()
 	late.Release()
-	eventually(t, "the first copy is freed", func() bool { return s.Stats().Bytes < hugePage+mib })
+	eventually(t, "the first copy is freed", func() bool { return s.Stats().Bytes < hugePage+400_000 })
 	if !isPacked(fresh) || !bytes.Equal(fresh.Body, body) {
 		t.Error("the refreshed object lacks the moved body")
 	}
 	s.Remove(fresh)
 	fresh.Release()
+	awaitEmpty(t, s)
+}
+
+func TestLargeFillsArePackedAtOnce(t *testing.T) {
+	s, body := newPackingStore(t), bodyOf(1, packAtOnce+5000)
+	for announced, want := range map[int64]bool{packAtOnce + 5000: true, packAtOnce: false, -1: false} {
+		o, err := fill(s, keyOf(1), nil, body, announced)
+		if err != nil || isPacked(o) != want || !bytes.Equal(o.Body, body) {
+			t.Fatalf("announced as %d bytes: want the body, and packed to be %t (error: %v)", announced, want, err)
+		}
+		s.Remove(o)
+		o.Release()
+	}
 	awaitEmpty(t, s)
 }
 
@@ -130,7 +147,7 @@ func TestReadersNeverSeeAnotherObjectWhileBodiesMove(t *testing.T) {
 					t.Error(err)
 					return
 				}
-				if o.Touch(); step%10 == 1 {
+				if touch(o, 1+n%2*popularUses); step%10 == 1 {
 					time.Sleep(100 * time.Microsecond) // lets the mover in under this reader
 				} else if step%50 == 2 {
 					s.Purge(o.URL)

@@ -86,7 +86,7 @@ func (s *Store) find(p *probe, url, variant []byte) *Object {
 // Touch counts a use of the object, which protects it from eviction.
 func (o *Object) Touch() {
 	uses := &o.store.entries[o.id].uses
-	if n := uses.Load(); n < maxUses {
+	if n := uses.Load(); n < popularUses {
 		uses.Store(n + 1)
 	} else if o.Lendable {
 		o.store.suggestMove(o.extent, len(o.Body))

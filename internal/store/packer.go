@@ -6,10 +6,11 @@ const (
 	hugePage = 2 << 20
 	// packFrom is the smallest store that can spare the slack of huge pages.
 	packFrom = 32 << 20
-	// packedShare is the part of the memory that huge pages may take, and
-	// holeShare the part that their holes may take before pages are emptied.
-	packedShare = 2
-	holeShare   = 16
+	// packAtOnce is the size of a body that is packed as it arrives. It shares its
+	// pages with so few others that sorting them by popularity gains little.
+	packAtOnce = hugePage / 4
+	// holeShare is the part of the memory that holes may take before pages are emptied.
+	holeShare = 32
 	// maxCopiesPerByte bounds what is copied to win back the holes of a page.
 	maxCopiesPerByte = 8
 )
@@ -21,11 +22,17 @@ const (
 // a page is charged and given back as a whole, and its holes are never filled.
 // Store.mu guards it.
 type packer struct {
-	pages     map[extentID]*packedPage // the charged ones, by their start
-	live      int64                    // the bytes of extents
-	next, end extentID                 // what is left of the region being filled
-	unused    []extentID               // empty regions
+	pages  map[extentID]*packedPage // the charged ones, by their start
+	live   int64                    // the bytes of extents
+	unused []extentID               // empty regions
+	// Moved bodies outlive most fills, so the two share no pages.
+	fills, moves cursor
 }
+
+// cursor is what is left of a region that is being filled.
+type cursor struct{ next, end extentID }
+
+func (c *cursor) isIn(page extentID) bool { return c.end > 0 && page == c.next&^(hugePage-1) }
 
 type packedPage struct {
 	extents []extentID // that have lain here, until the mover is told to empty it
@@ -49,8 +56,21 @@ func pagesOf(id extentID, size int64) iter.Seq2[extentID, int64] {
 
 func (p *packer) charged() int64 { return int64(len(p.pages)) * hugePage }
 
+// maxPacked is the memory that huge pages may take. The rest is freed at once
+// when it is evicted.
+func (s *Store) maxPacked() int64 { return s.limit / 4 * 3 }
+
+// packFill returns a packed extent for a fill of known size, or noExtent. In a
+// full store most fills are soon evicted, and their holes would cost hits.
+func (s *Store) packFill(size int64) extentID {
+	if size < packAtOnce || size > int64(s.mover.maxBody) || s.Stats().Bytes >= s.maxPacked() {
+		return noExtent
+	}
+	return s.newPacked(&s.packer.fills, size)
+}
+
 // newPacked returns a packed extent with one reference, or noExtent.
-func (s *Store) newPacked(size int64) extentID {
+func (s *Store) newPacked(c *cursor, size int64) extentID {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Evicting may free the page being filled, so room is made for the worst case.
@@ -60,11 +80,11 @@ func (s *Store) newPacked(size int64) extentID {
 	}
 	s.used -= worst
 	p := &s.packer
-	if int64(p.end-p.next) < size && !s.nextPackedRegion() {
+	if int64(c.end-c.next) < size && !s.nextPackedRegion(c) {
 		return noExtent
 	}
-	id := p.next
-	p.next, p.live = id+extentID(size), p.live+size
+	id := c.next
+	c.next, p.live = id+extentID(size), p.live+size
 	for start, part := range pagesOf(id, size) {
 		page := p.pages[start]
 		if page == nil {
@@ -75,11 +95,11 @@ func (s *Store) newPacked(size int64) extentID {
 		page.extents, page.live, page.weight = append(page.extents, id), page.live+part, page.weight+size
 	}
 	s.extents.inUse[id] = extentUse{size: size, refs: 1}
-	s.mover.hasRoom.Store(p.charged() < s.limit/packedShare)
+	s.mover.hasRoom.Store(p.charged() < s.maxPacked())
 	return id
 }
 
-func (s *Store) nextPackedRegion() bool {
+func (s *Store) nextPackedRegion(c *cursor) bool {
 	p := &s.packer
 	var start extentID
 	if len(p.unused) > 0 {
@@ -87,8 +107,8 @@ func (s *Store) nextPackedRegion() bool {
 	} else if start = s.extents.addRegions(regionSize, true); start == noExtent {
 		return false
 	}
-	lastEnd := p.end
-	if p.next, p.end = start, start+regionSize; lastEnd > 0 {
+	lastEnd := c.end
+	if c.next, c.end = start, start+regionSize; lastEnd > 0 {
 		p.reuseIfEmpty(lastEnd - regionSize)
 	}
 	return true
@@ -100,7 +120,7 @@ func (p *packer) reuseIfEmpty(region extentID) {
 			return
 		}
 	}
-	if region+regionSize != p.end {
+	if end := region + regionSize; end != p.fills.end && end != p.moves.end {
 		p.unused = append(p.unused, region)
 	}
 }
@@ -117,7 +137,7 @@ func (s *Store) freePacked(id extentID, size int64) {
 			p.reuseIfEmpty(start &^ (regionSize - 1))
 		}
 	}
-	if s.mover.hasRoom.Store(p.charged() < s.limit/packedShare); s.hasManyHoles() {
+	if s.mover.hasRoom.Store(p.charged() < s.maxPacked()); s.hasManyHoles() {
 		s.mover.reportHoles()
 	}
 }
@@ -134,7 +154,7 @@ func (s *Store) vacate() (extents []extentID) {
 	}
 	samples, best := 256, &packedPage{live: hugePage - 1, weight: maxCopiesPerByte}
 	for start, page := range s.packer.pages {
-		filling := start == s.packer.next&^(hugePage-1)
+		filling := s.packer.fills.isIn(start) || s.packer.moves.isIn(start)
 		if page.extents != nil && !filling && page.weight*(hugePage-best.live) < best.weight*(hugePage-page.live) {
 			best = page
 		}

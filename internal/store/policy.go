@@ -3,6 +3,7 @@ package store
 import "errors"
 
 const (
+	// maxUses is the most uses that protect an object from eviction.
 	maxUses = 3
 	// probationShare is the part of the memory that new objects must prove themselves in.
 	probationShare = 10
@@ -101,7 +102,7 @@ func (p *policy) victim(entries []entry, limit int64) entryID {
 			pinned++
 		case e.uses.Load() > 0 && spared < maxSpared:
 			spared++
-			e.uses.Store(e.uses.Load() - 1)
+			e.uses.Store(min(e.uses.Load(), maxUses) - 1)
 		case e.queue == probation:
 			place, fingerprint := p.ghost(e)
 			*place = fingerprint

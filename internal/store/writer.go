@@ -24,6 +24,11 @@ type Writer struct {
 // NewWriter returns a writer for a body of this length, or of unknown length if negative.
 func (s *Store) NewWriter(length int64) (Writer, error) {
 	w := Writer{store: s, extent: noExtent}
+	if room := roundToPages(length); length <= s.maxObject.Load() {
+		if w.extent = s.packFill(room); w.extent != noExtent {
+			w.room, w.span = room, room
+		}
+	}
 	if err := w.grow(length, length); err != nil {
 		return Writer{}, err
 	}
