@@ -22,6 +22,7 @@ type generation struct {
 	pipeline  *pipeline.Pipeline
 	certs     *certs.Set
 	listeners []*listener // in the order of the configuration
+	retired   []*listener // those of earlier ones that may still have clients
 
 	accessLog io.WriteCloser // opened for it, until commit hands it over
 }
@@ -136,7 +137,11 @@ func (g *generation) abandon() {
 func (s *Server) commit(g *generation) {
 	s.store.SetMaxObject(int64(g.config.Cache.MaxObject))
 	s.shared.AccessLog.Redirect(g.accessLog)
-	old := s.current.Swap(g)
+	old := s.current.Load()
+	g.retired = slices.DeleteFunc(old.withRetired(), func(l *listener) bool {
+		return slices.Contains(g.listeners, l) || l.isIdle() && old.listener(l.address) != l
+	})
+	s.current.Store(g)
 	for _, l := range g.listeners {
 		l.serve(g.settings(l.address))
 	}
@@ -177,5 +182,13 @@ func (g *generation) listener(address config.Listener) *listener {
 }
 
 func (g *generation) isIdle() bool {
-	return !slices.ContainsFunc(g.listeners, func(l *listener) bool { return l.conns.Count() > 0 })
+	return !slices.ContainsFunc(g.withRetired(), func(l *listener) bool { return !l.isIdle() })
+}
+
+// withRetired returns all the listeners that may have clients. g may be nil.
+func (g *generation) withRetired() []*listener {
+	if g == nil {
+		return nil
+	}
+	return slices.Concat(g.listeners, g.retired)
 }

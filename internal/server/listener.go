@@ -99,10 +99,10 @@ func (l *listener) closeQUIC() {
 // connections counts the clients that are connected, or still being delivered to.
 func (s *Server) connections() int64 {
 	n := s.engine.Accepted()
-	if g := s.current.Load(); g != nil {
-		for _, l := range g.listeners {
-			n += int64(l.quicConns())
-		}
+	for _, l := range s.current.Load().withRetired() {
+		n += int64(l.quicConns())
 	}
 	return n
 }
+
+func (l *listener) isIdle() bool { return l.conns.Count() == 0 && l.quicConns() == 0 }

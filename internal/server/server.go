@@ -151,7 +151,7 @@ func (s *Server) stop() {
 	s.shared.Files.Close()
 	s.engine.Close()
 	if g := s.current.Load(); g != nil { // let the requests that were cut off be logged
-		for _, l := range g.listeners {
+		for _, l := range g.withRetired() {
 			l.closeQUIC()
 		}
 		waitUntil(unwinding, g.isIdle)

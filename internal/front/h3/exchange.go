@@ -18,10 +18,6 @@ import (
 )
 
 const (
-	// gatherTime is how long a small body may trail its head and still go on in one
-	// piece with it, which costs far less than streaming and can be retried.
-	gatherTime = 10 * time.Millisecond
-	gatherUpTo = 32 << 10
 	// endTime is how long the end of the stream may trail the head of a request
 	// that should have no body. Its packet may have been lost.
 	endTime = time.Second
@@ -154,8 +150,8 @@ func (x *exchange) startBody() *msg.Error {
 // whether one of unknown length is there at all.
 func (x *exchange) gather() {
 	req, in := &x.req, &x.in
-	enough, wait := 1, gatherTime
-	if length := req.Body.Length; length > gatherUpTo {
+	enough, wait := 1, msg.GatherTime
+	if length := req.Body.Length; length > msg.GatherSize {
 		return
 	} else if length > 0 {
 		enough = int(length) + quietBuffer/2 // with room for framing

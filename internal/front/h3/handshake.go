@@ -19,6 +19,8 @@ const (
 	unprovenHandshakes = 256
 	// maxHandshakes is how many may be under way before new clients are refused.
 	maxHandshakes = 4096
+	// maxConns bounds the memory of connections, as descriptors do for TCP.
+	maxConns = 1 << 14
 	// silenceTime is how long a client may leave our pings unanswered. They keep
 	// quiet streams open, whatever the client's own timeout.
 	silenceTime = time.Minute
@@ -54,7 +56,7 @@ func (s *Server) listen() (err error) {
 }
 
 func (s *Server) selectQUIC(*quic.ClientInfo) (*quic.Config, error) {
-	if <-s.started; s.draining.Load() || s.handshakes.Load() >= maxHandshakes {
+	if <-s.started; s.draining.Load() || s.handshakes.Load() >= maxHandshakes || s.Conns() >= maxConns {
 		return nil, errRefused
 	}
 	settings := s.settings()

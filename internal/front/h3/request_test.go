@@ -58,7 +58,7 @@ func TestFormsOfBody(t *testing.T) {
 	}
 
 	late := send(c, head("GET", "/"))
-	time.Sleep(5 * gatherTime)
+	time.Sleep(5 * msg.GatherTime)
 	_ = late.Close()
 	equal(t, content(late), "length 0 stream false ")
 }
@@ -66,7 +66,7 @@ func TestFormsOfBody(t *testing.T) {
 func TestUploadsOfAllSizes(t *testing.T) {
 	b := start(t, echo).browser()
 	var uploads sync.WaitGroup
-	for _, size := range []int{0, 1, 1200, quietBuffer, queueSize - 100, queueSize, gatherUpTo, gatherUpTo + 1, 3 << 20} {
+	for _, size := range []int{0, 1, 1200, quietBuffer, queueSize - 100, queueSize, msg.GatherSize, msg.GatherSize + 1, 3 << 20} {
 		sent := noise(size)
 		for _, body := range []io.Reader{strings.NewReader(sent), io.MultiReader(strings.NewReader(sent))} {
 			uploads.Go(func() {
@@ -118,7 +118,7 @@ func TestStopUpload(t *testing.T) {
 		return text(req, err.Error())
 	})
 	s := send(r.connect(), head("PUT", "/"))
-	equal(t, content(s), errStopped.Error())
+	equal(t, content(s), msg.ErrStopped.Error())
 	receive(t, s.Context().Done())
 }
 

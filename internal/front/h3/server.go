@@ -36,6 +36,7 @@ type Server struct {
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
+	count atomic.Int64 // of conns, for those who must not wait for mu
 }
 
 // Listen binds a UDP address. The server asks for the current settings at each
@@ -76,6 +77,7 @@ func (s *Server) accept() {
 		c := newConn(s, accepted, count%len(s.shards))
 		s.mu.Lock()
 		s.conns[c] = struct{}{}
+		s.count.Add(1)
 		s.mu.Unlock()
 		go func() {
 			c.serve()
@@ -109,11 +111,7 @@ func (s *Server) Drain() {
 }
 
 // Conns counts the connections that are open, or whose requests have yet to end.
-func (s *Server) Conns() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.conns)
-}
+func (s *Server) Conns() int { return int(s.count.Load()) }
 
 // Close ends all connections and frees the socket.
 func (s *Server) Close() {
@@ -133,6 +131,7 @@ func (s *Server) forget(c *conn) {
 	defer s.mu.Unlock()
 	delete(s.conns, c)
 	s.freeIfDrained()
+	s.count.Add(-1)
 }
 
 func (s *Server) freeIfDrained() {

@@ -14,8 +14,6 @@ import (
 	"edgego/internal/wire/section"
 )
 
-var errStopped = errors.New("the body is no longer wanted")
-
 // upload is the msg.Stream of a request's body.
 type upload struct {
 	blamer   interface{ blame(error) *msg.Error }
@@ -36,6 +34,9 @@ func (u *upload) Ready() bool { return u.err != nil || u.remaining > 0 && len(u.
 // Trailer implements msg.Stream.
 func (u *upload) Trailer() *msg.Header { return u.trailer }
 
+// AllowSilence lets the content pause for ever.
+func (u *upload) AllowSilence() { u.patience.Stall = 0 }
+
 // Next implements msg.Stream.
 func (u *upload) Next() ([]byte, error) {
 	for !u.Ready() {
@@ -48,7 +49,7 @@ func (u *upload) Next() ([]byte, error) {
 		}
 	}
 	if u.err != io.EOF && u.stopped.Load() { //nolint:errorlint // never wrapped
-		u.err = errStopped
+		u.err = msg.ErrStopped
 	}
 	if u.err != nil {
 		return nil, u.err

@@ -1,34 +1,24 @@
 package http3
 
-import (
-	"golang.org/x/net/http2/hpack"
-
-	"edgego/internal/wire/section"
-)
+import "edgego/internal/wire/section"
 
 var errSection = &Error{DecompressionFailed, "a field section is cut short, is badly coded or refers to a dynamic table"}
 
 // Decoder reads field sections.
 type Decoder struct {
-	text text // the names and values of the last one
-}
-
-type text []byte
-
-func (t *text) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	return len(p), nil
+	text section.Text // the names and values of the last one
 }
 
 // Decode adds the fields of a HEADERS frame's payload to r. They do not refer to
 // p, and are valid until the next call.
 func (d *Decoder) Decode(p []byte, r *section.Reader) *Error {
-	d.text = d.text[:0]
+	d.text.Reset()
 	// Required Insert Count must be 0, and then Base may be anything but negative.
 	if len(p) < 2 || p[0] != 0 || p[1]&0x80 != 0 {
 		return errSection
 	}
-	_, p, ok := parseInt(p[1:], 7)
+	base, p := section.ReadInt(p[1:], 7)
+	ok := base >= 0
 	for ok && len(p) > 0 {
 		var f *section.Field
 		switch first := p[0]; {
@@ -41,10 +31,8 @@ func (d *Decoder) Decode(p []byte, r *section.Reader) *Error {
 				p, ok = d.addValue(p, *f, r)
 			}
 		case first&0xe0 == literalLine:
-			var name []byte
-			if name, p, ok = d.parseString(p, 3); ok {
-				p, ok = d.addValue(p, section.Named(name), r)
-			}
+			name, rest := d.text.Read(p, 3) // an invalid one leaves no value
+			p, ok = d.addValue(rest, section.Named(name), r)
 		default:
 			ok = false
 		}
@@ -56,36 +44,18 @@ func (d *Decoder) Decode(p []byte, r *section.Reader) *Error {
 }
 
 func parseIndex(p []byte, bits int) (f *section.Field, rest []byte, ok bool) {
-	index, rest, ok := parseInt(p, bits)
-	if !ok || index >= len(staticTable) {
+	index, rest := section.ReadInt(p, bits)
+	if index < 0 || index >= len(staticTable) {
 		return nil, nil, false
 	}
 	return &staticTable[index], rest, true
 }
 
 func (d *Decoder) addValue(p []byte, f section.Field, r *section.Reader) (rest []byte, ok bool) {
-	value, rest, ok := d.parseString(p, 7)
-	if ok {
+	value, rest := d.text.Read(p, 7)
+	if value != nil {
 		f.SetValue(value)
 		r.Add(&f)
 	}
-	return rest, ok
-}
-
-// parseString reads a string whose length has so many bits, after the Huffman bit.
-func (d *Decoder) parseString(p []byte, bits int) (s, rest []byte, ok bool) {
-	length, rest, ok := parseInt(p, bits)
-	if !ok || length > len(rest) {
-		return nil, nil, false
-	}
-	if d.text == nil { // an empty value is not nil
-		d.text = make(text, 0, 512)
-	}
-	start := len(d.text)
-	if p[0]&(1<<bits) == 0 {
-		d.text = append(d.text, rest[:length]...)
-	} else if _, err := hpack.HuffmanDecode(&d.text, rest[:length]); err != nil {
-		return nil, nil, false
-	}
-	return d.text[start:len(d.text):len(d.text)], rest[length:], true
+	return rest, value != nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/quic-go/quic-go/quicvarint"
 
 	"edgego/internal/msg"
+	"edgego/internal/wire/section"
 )
 
 // sectionStart is a HEADERS frame with two bytes for its length, and the prefix
@@ -29,7 +30,7 @@ func AppendResponse(p []byte, resp *msg.Response) []byte {
 	p = appendFields(p, &resp.Header)
 	if resp.Status >= http.StatusOK && resp.Status != http.StatusNoContent && resp.Body.Length != msg.UnknownLength {
 		var digits [20]byte
-		p = appendValue(appendInt(p, namedLine, 4, contentLength), strconv.AppendInt(digits[:0], resp.Body.Length, 10))
+		p = section.AppendString(section.AppendInt(p, namedLine, 4, contentLength), strconv.AppendInt(digits[:0], resp.Body.Length, 10))
 	}
 	return endSection(p, start)
 }
@@ -57,11 +58,10 @@ func appendFields(p []byte, h *msg.Header) []byte {
 	return p
 }
 
-// appendField takes a name in any letter case. It uses no Huffman code, which
-// would save a fifth of a head, but seldom a packet.
+// appendField takes a name in any letter case.
 func appendField(p, name, value []byte) []byte {
 	start := len(p)
-	p = append(appendInt(p, literalLine, 3, len(name)), name...)
+	p = append(section.AppendInt(p, literalLine, 3, len(name)), name...)
 	name = p[len(p)-len(name):]
 	for i, c := range name {
 		name[i] = msg.Lower(c)
@@ -69,12 +69,10 @@ func appendField(p, name, value []byte) []byte {
 	if indexes := staticIndexes[string(name)]; indexes != nil {
 		for _, i := range indexes {
 			if bytes.Equal(staticTable[i].Value, value) {
-				return appendInt(p[:start], indexedLine, 6, i)
+				return section.AppendInt(p[:start], indexedLine, 6, i)
 			}
 		}
-		p = appendInt(p[:start], namedLine, 4, indexes[0])
+		p = section.AppendInt(p[:start], namedLine, 4, indexes[0])
 	}
-	return appendValue(p, value)
+	return section.AppendString(p, value)
 }
-
-func appendValue(p, value []byte) []byte { return append(appendInt(p, 0, 7, len(value)), value...) }

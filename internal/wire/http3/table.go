@@ -1,7 +1,6 @@
 package http3
 
 import (
-	"encoding/binary"
 	"strconv"
 
 	"github.com/quic-go/qpack"
@@ -19,7 +18,7 @@ const (
 // staticTable is that of RFC 9204, appendix A, as the qpack package has it.
 var staticTable = func() (table []section.Field) {
 	for {
-		line := appendInt([]byte{0, 0}, indexedLine, 6, len(table))
+		line := section.AppendInt([]byte{0, 0}, indexedLine, 6, len(table))
 		entry, err := qpack.NewDecoder().Decode(line)()
 		if err != nil {
 			return table
@@ -49,28 +48,3 @@ var statusLines = func() (lines [1000]string) {
 	}
 	return lines
 }()
-
-// appendInt writes n in the low bits of first, and in more bytes if it must.
-func appendInt(p []byte, first byte, bits, n int) []byte {
-	full := 1<<bits - 1
-	if n < full {
-		return append(p, first|byte(n))
-	}
-	return binary.AppendUvarint(append(p, first|byte(full)), uint64(n-full))
-}
-
-// parseInt reads what appendInt writes. No number that is of use exceeds 31 bits.
-func parseInt(p []byte, bits int) (n int, rest []byte, ok bool) {
-	if len(p) == 0 {
-		return 0, nil, false
-	}
-	full := 1<<bits - 1
-	if n = int(p[0]) & full; n < full {
-		return n, p[1:], true
-	}
-	more, size := binary.Uvarint(p[1:])
-	if size <= 0 || more > 1<<30 {
-		return 0, nil, false
-	}
-	return n + int(more), p[1+size:], true
-}
