@@ -69,6 +69,7 @@ func (l *loop) collect(box *mailbox, list *jobList) {
 func (l *loop) pending() *jobList {
 	if l.urgent.isEmpty() && l.spawned.filled.Load() {
 		l.collect(&l.spawned, &l.urgent)
+		l.rhythm.countSpawned(len(l.urgent.jobs))
 	}
 	if !l.urgent.isEmpty() {
 		return &l.urgent

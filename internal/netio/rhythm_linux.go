@@ -29,6 +29,7 @@ type rhythm struct {
 	end     clock.Time    // of this period
 	batch   int           // jobs since the last wait
 	jobs    int           // in this period
+	spawned int           // those of them that no socket stands for
 	waited  time.Duration // in this period
 
 	sockets, lastSockets int // served in this window and in the last
@@ -48,6 +49,13 @@ func (r *rhythm) count(last *uint32) {
 	}
 }
 
+// countSpawned notes jobs for the streams that sockets carry.
+func (r *rhythm) countSpawned(n int) {
+	r.jobs += n
+	r.batch += n
+	r.spawned += n
+}
+
 // advance starts a new period if this one is over, and reports whether it did.
 //
 // It moderates wake-ups as a network card does interrupts. Going to sleep and
@@ -65,11 +73,12 @@ func (r *rhythm) advance(now clock.Time) bool {
 	length := now.Sub(r.end) + period
 	jobs := int(time.Duration(r.jobs) * period / length)
 	r.busy, r.fullBatch = jobs >= busyJobs, 0
-	if jobs >= gatherJobs && r.lastSockets >= crowd {
-		r.fullBatch = min(jobs, r.lastSockets) / 4
-		turnaround := period * time.Duration(r.lastSockets) / time.Duration(jobs)
+	// A socket counts for as many streams as one of its events brings.
+	if members := r.lastSockets * r.jobs / max(r.jobs-r.spawned, 1); jobs >= gatherJobs && members >= crowd {
+		r.fullBatch = min(jobs, members) / 4
+		turnaround := period * time.Duration(members) / time.Duration(jobs)
 		r.pause = max(min(maxPause*(length-r.waited)/length, turnaround/8)-timerSlack, 1) //nolint:durationcheck // scaled by a ratio
 	}
-	r.end, r.jobs, r.waited = now.Add(period), 0, 0
+	r.end, r.jobs, r.spawned, r.waited = now.Add(period), 0, 0, 0
 	return true
 }

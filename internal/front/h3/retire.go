@@ -13,6 +13,8 @@ const (
 	// lingerTime is how long a client has to read its last response and to close by
 	// itself. Some lose what they have received but not read when we close.
 	lingerTime = 2 * time.Second
+	// absenceTime is how long a closing connection waits for a client that has lost its network.
+	absenceTime = 5 * time.Second
 	// ackDelay is more than clients take to acknowledge a packet.
 	ackDelay = 50 * time.Millisecond
 )
@@ -62,9 +64,11 @@ func (c *conn) goAway() bool {
 // not report. But every byte that a request has left behind has flow-control
 // credit, and after a fresh acknowledgement, which shows as a new round-trip
 // sample, QUIC soon sends again whatever is missing. So a pause in sending then
-// means that nothing is. A client that never gets there has silenceTime.
+// means that nothing is. A client that never gets there has silenceTime, or
+// absenceTime once it sends nothing at all.
 func (c *conn) awaitDelivery() bool {
-	for giveUp := clock.Now().Add(silenceTime); !giveUp.Expired(); {
+	giveUp := clock.Now().Add(silenceTime)
+	for absent := clock.Now().Add(absenceTime); !giveUp.Expired() && !absent.Expired(); {
 		before, wait := c.ConnectionStats(), c.probeTime()
 		if c.sendControl([]byte(http3.Padding)); !await(c, time.After(wait)) {
 			return false
@@ -74,6 +78,8 @@ func (c *conn) awaitDelivery() bool {
 			return false
 		} else if answered.LatestRTT != before.LatestRTT && c.ConnectionStats().PacketsSent == answered.PacketsSent {
 			break
+		} else if c.ConnectionStats().PacketsReceived != before.PacketsReceived {
+			absent = clock.Now().Add(absenceTime)
 		}
 	}
 	return true
