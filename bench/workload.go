@@ -136,9 +136,10 @@ func (w workload) streams() int { return pick(w.protocol >= h2 && w.conns == 0, 
 // inFlight is how many requests the load keeps outstanding.
 func (w workload) inFlight() int { return w.connections() * w.streams() }
 
-// pausable says whether the load can pause between turns. The replies that
-// wait for paused loads must not put the kernel's TCP under memory pressure.
-func (w workload) pausable() bool { return w.inFlight()*w.size <= 64*mib }
+// pausable says whether the load can pause between turns. Many large replies
+// over TCP cannot: BBR would never reach its steady pace, and those that wait
+// for a paused load would put the kernel under memory pressure.
+func (w workload) pausable() bool { return w.inFlight()*w.size <= 16*mib }
 
 // turn is how long a server is loaded before the next one is.
 func (w workload) turn() time.Duration { return pick(w.pausable(), 50*time.Millisecond, time.Second) }

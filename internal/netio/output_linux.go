@@ -236,23 +236,25 @@ func (c *sock) sendFile(s *segment) (int, unix.Errno) {
 	if p, ok := s.owner.(*pipe); ok {
 		return p.moveTo(c.fd)
 	}
-	if s.mapped != nil {
-		// What the socket refuses was lent in vain, so offer less after a refusal.
-		offer := s.mapped[int64(len(s.mapped))-s.length:]
-		offer = offer[:min(len(offer), pipeSize>>c.refusals)]
-		if n, errno, ok := c.loop.group.pipes.lend(c.fd, offer); ok {
-			if n < len(offer) {
+	// What the socket refuses was lent in vain, so offer less after a refusal.
+	offer := int(min(s.length, pipeSize>>c.refusals))
+	if s.mapped != nil || s.length > longRun {
+		if n, errno, ok := c.loop.group.pipes.lend(c.fd, s, offer); ok {
+			if n < offer {
 				c.refusals = maxRefusals
 			} else if c.refusals > 0 {
 				c.refusals--
 			}
 			return n, errno
-		} else if s.file == nil {
-			return sysSend(c.fd, offer, 0)
 		}
+	}
+	if s.file == nil {
+		return sysSend(c.fd, s.unsent()[:offer], 0)
 	}
 	return sysSendfile(c.fd, int(s.file.Fd()), s.offset, s.length)
 }
+
+func (s *segment) unsent() []byte { return s.mapped[int64(len(s.mapped))-s.length:] }
 
 // sent records the result of a send.
 func (c *sock) sent(n int, errno unix.Errno) {

@@ -91,10 +91,9 @@ func (p *pipe) moveTo(fd int) (int, unix.Errno) {
 	return n, errno
 }
 
-// lend sends mapped pages to a socket by vmsplice, which finds them through the
-// page tables at two thirds of what sendfile spends on looking them up. It is
-// not ok if that cannot be done.
-func (ps *pipes) lend(fd int, memory []byte) (n int, errno unix.Errno, ok bool) {
+// lend sends the next pages of a segment to a socket through a pipe. They go in
+// one piece, where sendfile moves 64 KiB at a time. It is not ok if that cannot be done.
+func (ps *pipes) lend(fd int, s *segment, size int) (n int, errno unix.Errno, ok bool) {
 	if ps.noLending.Load() {
 		return 0, 0, false
 	}
@@ -103,12 +102,16 @@ func (ps *pipes) lend(fd int, memory []byte) (n int, errno unix.Errno, ok bool) 
 		return 0, 0, false
 	}
 	defer p.Release()
-	held, errno := sysVmsplice(p.in, memory)
-	if errno != 0 {
+	if s.mapped != nil {
+		n, errno = sysVmsplice(p.in, s.unsent()[:size])
+	} else {
+		n, errno = sysSpliceFile(int(s.file.Fd()), p.in, s.offset, size)
+	}
+	if errno != 0 || n == 0 {
 		ps.noLending.Store(errno == unix.EPERM || errno == unix.ENOSYS)
 		return 0, 0, false
 	}
-	p.held = held
+	p.held = n
 	if n, errno = p.moveTo(fd); p.held > 0 { // a slow client must not hold a pipe
 		_, _ = p.moveTo(int(ps.bin.Fd()))
 	}

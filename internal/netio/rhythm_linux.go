@@ -75,7 +75,7 @@ func (r *rhythm) advance(now clock.Time) bool {
 	r.busy, r.fullBatch = jobs >= busyJobs, 0
 	// A socket counts for as many streams as one of its events brings.
 	if members := r.lastSockets * r.jobs / max(r.jobs-r.spawned, 1); jobs >= gatherJobs && members >= crowd {
-		r.fullBatch = min(jobs, members) / 4
+		r.fullBatch = min(jobs, members/4)
 		turnaround := period * time.Duration(members) / time.Duration(jobs)
 		r.pause = max(min(maxPause*(length-r.waited)/length, turnaround/8)-timerSlack, 1) //nolint:durationcheck // scaled by a ratio
 	}

@@ -50,6 +50,12 @@ func sysSendfile(to, from int, offset, length int64) (int, unix.Errno) {
 	return n, errno
 }
 
+func sysSpliceFile(file, pipe int, offset int64, size int) (int, unix.Errno) {
+	n, err := unix.Splice(file, &offset, pipe, nil, size, unix.SPLICE_F_NONBLOCK)
+	errno, _ := err.(unix.Errno) //nolint:errorlint // never wrapped
+	return int(n), errno
+}
+
 func sysAccept(fd int) (int, netip.AddrPort, unix.Errno) {
 	var addr unix.RawSockaddrAny
 	size := uint32(unix.SizeofSockaddrAny)
