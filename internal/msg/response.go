@@ -13,7 +13,7 @@ import (
 type Response struct {
 	Status int
 	// Block is a stored response's fields as HTTP/1.1 lines, ready to send. It
-	// includes Date.
+	// or the Header includes Date.
 	Block []byte
 	// Header has the fields, or with a Block those that follow it.
 	Header Header
