@@ -43,7 +43,8 @@ func (c *Conn) Write(p []byte) (err error) {
 		_, err = c.Raw.Write(p)
 		return writeError(err)
 	}
-	for n := 0; len(p) > 0 && err == nil; p = p[n:] {
+	var n int
+	for ; len(p) > 0 && err == nil; p = p[n:] {
 		if c.staged == nil && len(p) >= record {
 			n, err = c.Layer.Write(p[:len(p)-len(p)%record])
 			continue

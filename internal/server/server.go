@@ -155,6 +155,7 @@ func (s *Server) stop() {
 			l.closeQUIC()
 		}
 		waitUntil(unwinding, g.isIdle)
+		s.store.Rest()
 	} else {
 		s.store.Close()
 	}

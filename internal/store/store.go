@@ -76,6 +76,9 @@ func New(limit, maxObject int64) (*Store, error) {
 	return s, nil
 }
 
+// Rest ends the work in the background. The store can still be used.
+func (s *Store) Rest() { s.mover.stop() }
+
 // Close unmaps the memory. Nothing may use the store or its objects afterwards.
 func (s *Store) Close() {
 	s.mover.stop()
