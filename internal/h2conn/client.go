@@ -14,12 +14,11 @@ import (
 
 // outgoing is the part of a stream that only a client has.
 type outgoing struct {
-	response     *msg.Response
-	method       string
-	interim      []*msg.Response // not yet taken
-	interims     int
-	confirmed    bool   // the answer to a ping shows that the server has read the head
-	framesAtOpen uint32 // the connection's
+	response  *msg.Response
+	method    string
+	interim   []*msg.Response // not yet taken
+	interims  int
+	confirmed bool // the answer to a ping shows that the server has read the head
 }
 
 var (
@@ -74,20 +73,25 @@ var (
 )
 
 // Ask opens a reserved stream with a request's head, and its body too unless
-// that is a Stream. The final response's head will be put in resp.
-func (s *Stream) Ask(req *msg.Request, authority, target []byte, resp *msg.Response) error {
+// that is a Stream. The final response's head will be put in resp. If nothing at
+// all comes by due, the connection takes no more streams.
+func (s *Stream) Ask(req *msg.Request, authority, target []byte, resp *msg.Response, due clock.Time) error {
 	c := s.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s.sendErr != nil {
 		return s.sendErr
 	} else if c.phase != serving || c.err != nil {
-		s.sendErr, s.recvErr = ErrRefused, ErrRefused
-		return ErrRefused
+		s.sendErr, s.recvErr = ErrLate, ErrLate
+		return ErrLate
 	}
 	c.ours.last = (c.ours.last + 1) | 1
 	s.begin(c.ours.last)
-	s.outgoing = outgoing{response: resp, method: req.Method, framesAtOpen: c.frames}
+	s.outgoing = outgoing{response: resp, method: req.Method}
+	if c.signDue == 0 {
+		c.signDue = due
+		c.wakeAt(due)
+	}
 	s.priority = section.NoPriority
 
 	e, body := &c.encoder, &req.Body
@@ -174,15 +178,4 @@ func (s *Stream) IsWaiting() bool {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
 	return s.recvErr == nil
-}
-
-// Doubt gives up a connection on which nothing at all has come since the stream
-// was opened. Otherwise a dead one would fail every request until TCP notices.
-func (s *Stream) Doubt() {
-	c := s.conn
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.frames == s.framesAtOpen {
-		c.refuseNew()
-	}
 }

@@ -59,16 +59,17 @@ type Conn struct {
 	greeted   bool // the peer's settings have come
 	greeting  netio.Signal
 	allowance allowance
-	frames    uint32 // received so far
 
 	phase   phase
 	err     error // why the connection is over
 	ended   bool  // the handler is done with it
 	idleDue clock.Time
 	stepDue clock.Time // for the preface, the head or the farewell under way
+	// signDue is for any frame at all after a request. Without it a dead
+	// connection would fail every request until TCP notices.
+	signDue clock.Time
 
-	timer    *time.Timer
-	timerDue clock.Time
+	alarm netio.Alarm
 }
 
 type side struct {
@@ -194,9 +195,7 @@ func (c *Conn) fail(err error) {
 func (c *Conn) end(task *netio.Task) {
 	c.mu.Lock()
 	rest := c.out[c.sealed:]
-	if c.timer != nil {
-		c.timer.Stop()
-	}
+	c.alarm.Clear()
 	c.mu.Unlock()
 	if len(rest) > 0 {
 		_, _ = c.link.Write(rest) // closing resets a connection that has failed

@@ -71,13 +71,14 @@ func (s *Stream) grant() {
 	s.reserve(max(w.credit+w.held-c.firstWindow, 0))
 }
 
-// grantConn tops up the connection's window. An origin's is never the limit:
-// one client who stops reading must not stop the others' responses.
+// grantConn tops up the connection's window. Streams that are not being read
+// must not stop the others, so unread content counts against it only for a
+// client, and only while memory is used up.
 func (c *Conn) grantConn() {
 	size, held := http2.MaxWindow/2, 0
 	if c.isServer() {
-		if size, held = max(usualConnWindow, 2*c.window), c.held; committed.Load() > memoryLimit {
-			size = tightConnWindow
+		if size = max(usualConnWindow, 2*c.window); committed.Load() > memoryLimit {
+			size, held = tightConnWindow, c.held
 		}
 	}
 	if n := size - c.credit - held; n >= size/4 || n > 0 && c.credit < http2.MaxPayload {

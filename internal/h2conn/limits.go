@@ -80,24 +80,19 @@ func (c *Conn) starve(w *credit) {
 	}
 }
 
-// wakeAt has expire run no later than due.
 func (c *Conn) wakeAt(due clock.Time) {
-	if due == 0 || c.timerDue != 0 && c.timerDue <= due || c.err != nil {
-		return
-	}
-	c.timerDue = due
-	if d := due.Sub(clock.Now()); c.timer == nil {
-		c.timer = time.AfterFunc(d, c.expire)
-	} else {
-		c.timer.Reset(d)
+	if c.err == nil {
+		c.alarm.Set(due, c)
 	}
 }
 
-// expire acts on the deadlines that have passed, and waits for the next.
-func (c *Conn) expire() {
+// Expire acts on the deadlines that have passed, and waits for the next.
+func (c *Conn) Expire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.timerDue = 0
+	if c.alarm.Clear(); c.err != nil {
+		return
+	}
 	now := clock.Now()
 	passed := func(due clock.Time) bool {
 		if due > now {
@@ -112,6 +107,9 @@ func (c *Conn) expire() {
 		if s.sendErr == nil && passed(s.sendCredit.due()) {
 			s.reset(http2.Cancel, netio.ErrStalled)
 		}
+	}
+	if passed(c.signDue) {
+		c.refuseNew()
 	}
 	switch {
 	case passed(c.stepDue) && c.isServer():

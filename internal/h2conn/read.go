@@ -44,6 +44,10 @@ func (e ResetError) Error() string { return fmt.Sprintf("it reset the stream (%v
 // ErrRefused fails a stream that the peer has not acted on, so it may be sent again.
 var ErrRefused = ResetError{http2.RefusedStream}
 
+// ErrLate is a refusal that says nothing against the peer: the stream came too
+// late for a connection that has taken others.
+var ErrLate = fmt.Errorf("%w, as it ended the connection", ErrRefused)
+
 // Resume implements netio.Handler.
 func (c *Conn) Resume(task *netio.Task) {
 	var err error
@@ -131,7 +135,7 @@ func (c *Conn) takeFrames(now clock.Time) (bad error) {
 }
 
 func (c *Conn) takeFrame(f *http2.Frame, now clock.Time) *http2.Error {
-	c.frames++
+	c.signDue = 0
 	if f.Type == http2.Headers || f.Type == http2.Continuation || c.opening.Stream != 0 {
 		return c.takeFragment(f, now)
 	}
@@ -259,9 +263,13 @@ func (c *Conn) takePing(f *http2.Frame) {
 }
 
 func (c *Conn) takeGoAway(f *http2.Frame) {
+	last, refusal := http2.Uint31(f.Payload), ErrLate
+	if last == 0 {
+		refusal = ErrRefused
+	}
 	for id, s := range c.streams {
-		if c.sideOf(id) == &c.ours && id > http2.Uint31(f.Payload) {
-			s.fail(ErrRefused)
+		if c.sideOf(id) == &c.ours && id > last {
+			s.fail(refusal)
 		}
 	}
 	c.charge()

@@ -41,8 +41,7 @@ type sock struct {
 	input
 	output
 
-	timer    *time.Timer
-	timerDue clock.Time
+	alarm    Alarm
 	changed  sync.Cond
 	peer     netip.AddrPort
 	listener *loopListener // set if this is a listening socket
@@ -124,24 +123,17 @@ func (c *sock) peerLeft() {
 	}
 }
 
-// wakeAt makes sure that the timer fires no later than due. A timer that is
-// early sets itself again, so pushing a deadline back costs nothing.
 func (c *sock) wakeAt(due clock.Time) {
-	if due == 0 || c.fd < 0 || c.timerDue != 0 && c.timerDue <= due {
-		return
-	}
-	c.timerDue = due
-	if d := due.Sub(clock.Now()); c.timer == nil {
-		c.timer = time.AfterFunc(d, c.expire)
-	} else {
-		c.timer.Reset(d)
+	if due != 0 && c.fd >= 0 {
+		c.alarm.Set(due, c)
 	}
 }
 
-func (c *sock) expire() {
+// Expire acts on the deadlines that have passed, and waits for the next.
+func (c *sock) Expire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.timerDue = 0
+	c.alarm.Clear()
 	now := clock.Now()
 	if c.stallDue != 0 && c.stallDue <= now {
 		c.checkStall()
@@ -211,9 +203,7 @@ func (c *sock) closeDescriptor() {
 	if c.reset {
 		_ = unix.SetsockoptLinger(c.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
 	}
-	if c.timer != nil {
-		c.timer.Stop()
-	}
+	c.alarm.Clear()
 	g.slot(c.fd).Store(nil)
 	sysClose(c.fd)
 	c.fd = -1

@@ -106,27 +106,33 @@ func TestHitDoesNotAllocate(t *testing.T) {
 				defer c.Close()
 				_, err = c.do(request)
 				must(t, err)
-				const batch = 100
-				hits := func() {
-					for range batch {
-						if response, err := c.do(request); !bytes.Contains(response, []byte("edgego; hit")) {
-							t.Fatalf("no hit: %q, %v", response, err)
-						}
+				wantNoAllocation(t, engine, func() {
+					if response, err := c.do(request); !bytes.Contains(response, []byte("edgego; hit")) {
+						t.Fatalf("no hit: %q, %v", response, err)
 					}
-				}
-				if hits(); engine == "std" || buf.Invariants {
-					t.Skip("allocations are counted on the loop engines, without the race detector")
-				}
-				// Whatever else the process does now and then spares some batch.
-				least := testing.AllocsPerRun(1, hits)
-				for try := 0; try < 10 && least > 0; try++ {
-					least = min(least, testing.AllocsPerRun(1, hits))
-				}
-				if least > 0 {
-					t.Errorf("%v allocations in %d hits", least, batch)
-				}
+				})
 			})
 		})
+	}
+}
+
+func wantNoAllocation(t *testing.T, engine string, hit func()) {
+	const batch = 100
+	hits := func() {
+		for range batch {
+			hit()
+		}
+	}
+	if hits(); engine == "std" || buf.Invariants {
+		t.Skip("allocations are counted on the loop engines, without the race detector")
+	}
+	// Whatever else the process does now and then spares some batch.
+	least := testing.AllocsPerRun(1, hits)
+	for try := 0; try < 10 && least > 0; try++ {
+		least = min(least, testing.AllocsPerRun(1, hits))
+	}
+	if least > 0 {
+		t.Errorf("%v allocations in %d hits", least, batch)
 	}
 }
 

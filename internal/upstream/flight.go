@@ -30,6 +30,7 @@ const (
 	seen      reach = iota
 	maybeSeen       // the origin gave up a connection that it had served on, without a word
 	unseen
+	late // unseen, by a connection that has served its share
 )
 
 // flight is what an exchange has under either protocol.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -31,8 +32,8 @@ func respond(f *http2.Framer, stream uint32, end bool, lines ...string) {
 	_ = f.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: end})
 }
 
-// echoOrigin returns uploads, but for the second request that it ever gets.
-func echoOrigin(t *testing.T, second misdeed) string {
+// echoOrigin returns uploads, but for the requests that it picks by their number or stream.
+func echoOrigin(t *testing.T, picks func(number int32, stream uint32) bool, wrong misdeed) string {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -49,9 +50,9 @@ func echoOrigin(t *testing.T, second misdeed) string {
 			case *http2.PingFrame:
 				_ = f.WritePing(true, frame.Data)
 			case *http2.HeadersFrame:
-				if requests.Add(1) != 2 {
+				if !picks(requests.Add(1), frame.StreamID) {
 					respond(f, frame.StreamID, frame.StreamEnded(), ":status 200")
-				} else if wronged = frame.StreamID; !second(f, wronged) {
+				} else if wronged = frame.StreamID; !wrong(f, wronged) {
 					return
 				}
 			case *http2.DataFrame:
@@ -97,6 +98,9 @@ func ask(pool *Pool, kind string) string {
 		req.Method, req.Body = kind, msg.Body{}
 	case "stream":
 		req.Body = msg.Body{Length: msg.UnknownLength, Stream: upload}
+	case "impatient":
+		req.Cancel = new(msg.Cancel)
+		defer time.AfterFunc(200*time.Millisecond, req.Cancel.Fire).Stop()
 	}
 	resp, err := pool.RoundTrip(req, nil, []byte("/"))
 	var got once
@@ -108,6 +112,21 @@ func ask(pool *Pool, kind string) string {
 		return fmt.Sprint(failure.Status, " ", failure.Fault, ": ", failure)
 	}
 	return fmt.Sprint(resp.Status, " ", string(got.text), " ", err)
+}
+
+func h2cPool(t *testing.T, address string) (*Registry, *Pool) {
+	engine, err := netio.Open("auto", 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(engine.Close)
+	registry := NewRegistry(engine, nil)
+	t.Cleanup(registry.Close)
+	pool, _ := registry.Pool(&config.Pool{
+		Servers:     []config.Origin{{Network: "tcp", Address: address, Host: "a", H2C: true}},
+		IdleTimeout: time.Minute, ConnectTimeout: 10 * time.Second, ResponseTimeout: 2 * time.Second,
+	})
+	return registry, pool
 }
 
 func TestHTTP2OriginsThatDoNotAnswer(t *testing.T) {
@@ -139,17 +158,7 @@ func TestHTTP2OriginsThatDoNotAnswer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			engine, err := netio.Open("auto", 1)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer engine.Close()
-			registry := NewRegistry(engine, nil)
-			defer registry.Close()
-			pool, _ := registry.Pool(&config.Pool{
-				Servers:     []config.Origin{{Network: "tcp", Address: echoOrigin(t, c.misdeed), Host: "a", H2C: true}},
-				IdleTimeout: time.Minute, ConnectTimeout: 10 * time.Second, ResponseTimeout: 2 * time.Second,
-			})
+			registry, pool := h2cPool(t, echoOrigin(t, func(n int32, _ uint32) bool { return n == 2 }, c.misdeed))
 			for i, step := range [][2]string{{"GET", "200 "}, {c.kind, c.want}, {"bytes", "200 content"}} {
 				if got := ask(pool, step[0]); !strings.HasPrefix(got, step[1]) {
 					t.Fatalf("request %d gets %q, want %q", i, got, step[1])
@@ -159,5 +168,47 @@ func TestHTTP2OriginsThatDoNotAnswer(t *testing.T) {
 				t.Errorf("%d connections were made, want %d", registry.Dials(), c.dials)
 			}
 		})
+	}
+}
+
+func TestACrowdOutlastsShortLivedConnections(t *testing.T) {
+	_, pool := h2cPool(t, echoOrigin(t, func(_ int32, id uint32) bool { return id > 1 },
+		func(f *http2.Framer, _ uint32) bool { return f.WriteGoAway(1, 0, nil) == nil }))
+	var crowd sync.WaitGroup
+	for range 60 {
+		crowd.Go(func() {
+			if got := ask(pool, "GET"); got != "200  <nil>" {
+				t.Error(got)
+			}
+		})
+	}
+	crowd.Wait()
+}
+
+func TestANewConnectionRefusesAnUpload(t *testing.T) {
+	for refusals, want := range map[int32]string{1: "200 content", 10: "502 origin: it reset the stream (REFUSED_STREAM)"} {
+		_, pool := h2cPool(t, echoOrigin(t, func(n int32, _ uint32) bool { return n <= refusals },
+			func(f *http2.Framer, _ uint32) bool { return f.WriteGoAway(0, 0, nil) == nil }))
+		if got := ask(pool, "stream"); !strings.HasPrefix(got, want) {
+			t.Errorf("after %d refusals: %s", refusals, got)
+		}
+	}
+}
+
+func TestASilentConnectionIsLeftThoughNoClientWaitsSoLong(t *testing.T) {
+	t.Parallel()
+	registry, pool := h2cPool(t, echoOrigin(t, func(int32, uint32) bool { return true }, func(*http2.Framer, uint32) bool { return true }))
+	for try := 0; registry.Dials() < 2; try++ {
+		if got := ask(pool, "impatient"); try == 25 {
+			t.Fatalf("the first connection still gets requests: %s", got)
+		}
+	}
+}
+
+func TestARetiredServerKeepsNoSharedConnection(t *testing.T) {
+	registry, pool := h2cPool(t, echoOrigin(t, func(int32, uint32) bool { return false }, nil))
+	registry.Retain(nil)
+	if first, second := ask(pool, "GET"), ask(pool, "GET"); first != "200  <nil>" || second != first || registry.Dials() != 2 {
+		t.Errorf("%q and %q came over %d connections", first, second, registry.Dials())
 	}
 }

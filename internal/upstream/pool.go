@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"edgego/internal/clock"
 	"edgego/internal/msg"
 )
 
@@ -43,7 +44,9 @@ func (s *server) roundTrip(req *msg.Request, authority, target []byte) (*msg.Res
 	}
 	// An origin may give up a connection just as a request leaves. That one is sent
 	// again if the origin says that it has not seen it, or once if repeating it is harmless.
+	// In a crowd it can be late for many connections in a row, which only time limits.
 	const maxRefusals = 4
+	var lateDue clock.Time
 	for repeated, refusals := false, 0; ; {
 		c, failure := s.acquire(req, repeated)
 		if failure != nil {
@@ -60,12 +63,15 @@ func (s *server) roundTrip(req *msg.Request, authority, target []byte) (*msg.Res
 		switch c.Release(); {
 		case failure.Status != http.StatusBadGateway:
 			return nil, failure
+		case reach == late && lateDue == 0:
+			lateDue = clock.Now().Add(s.connectTimeout)
+		case reach == late && !lateDue.Expired():
 		case reach == unseen && refusals < maxRefusals:
 			refusals++
 		case reach == maybeSeen && !repeated && req.IsIdempotent():
 			repeated = true
 		default:
-			failure.Unsent = reach == unseen && !repeated
+			failure.Unsent = reach >= unseen && !repeated
 			return nil, failure
 		}
 	}

@@ -35,7 +35,7 @@ func (s *stream) exchange(req *msg.Request, authority, target []byte) (*msg.Resp
 	// After a failure to send, the origin's response may still be there to read. A
 	// streamed body cannot be sent again, so it waits to be sure of the connection;
 	// but gRPC's servers punish pings, and warn before they close.
-	if s.h2.Ask(req, authority, target, &s.resp) == nil && req.Body.Stream != nil && (s.call || !s.reused || s.h2.Confirm(due)) {
+	if s.h2.Ask(req, authority, target, &s.resp, due) == nil && req.Body.Stream != nil && (s.call || s.h2.Confirm(due)) {
 		if quiet, ok := req.Body.Stream.(interface{ AllowSilence() }); ok && s.call {
 			quiet.AllowSilence()
 		}
@@ -55,9 +55,6 @@ func (s *stream) exchange(req *msg.Request, authority, target []byte) (*msg.Resp
 			s.answered, err = true, garbled(err)
 		case errors.Is(err, os.ErrDeadlineExceeded) && s.upload != nil && s.h2.IsWaiting():
 			due, err = s.checkUpload(req, due)
-		}
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			s.h2.Doubt()
 		}
 		if err != nil {
 			return nil, err
@@ -89,6 +86,8 @@ func (s *stream) reach(err error) reach {
 	switch {
 	case s.answered || s.upload != nil:
 		return seen
+	case errors.Is(err, h2conn.ErrLate):
+		return late
 	case reset == h2conn.ErrRefused:
 		return unseen
 	case reset.Code == http2.HTTP11Required && s.server.mayUseHTTP1():
@@ -111,7 +110,9 @@ func (s *stream) Unbind() {
 func (s *stream) Release() {
 	s.cancel.Unwatch()
 	s.endUpload(s.upload != nil && s.accepted && !s.call && s.resp.Status < http.StatusMultipleChoices && s.h2.Complete() && s.h2.Err() == nil)
-	s.h2.Close(http2.Cancel)
+	if s.h2.Close(http2.Cancel); s.server.retired.Load() {
+		s.server.closeShared()
+	}
 	s.server, s.cancel, s.upload = nil, nil, nil
 	streams.Put(s)
 }

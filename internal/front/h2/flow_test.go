@@ -150,3 +150,18 @@ func TestUnreadUploadsAreBounded(t *testing.T) {
 		c.wantReset(1, http2.ErrCodeFlowControl)
 	})
 }
+
+func TestUnreadUploadsHoldUpNoOther(t *testing.T) {
+	onEachEngine(t, func(r *rig) {
+		c := r.dial()
+		for id := uint32(1); id < 199; id += 2 {
+			c.request(id, "POST", "/hang")
+			for range 3 {
+				r.check(c.WriteData(id, false, content[:16<<10]))
+			}
+		}
+		c.request(199, "POST", "/count")
+		r.check(c.WriteData(199, true, content[:16<<10]))
+		c.wantStatus(199, "200")
+	})
+}
