@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"net/http"
 
+	"edgego/internal/encoding"
 	"edgego/internal/msg"
 	"edgego/internal/wire/http1"
 )
@@ -96,6 +97,8 @@ func rangeStillApplies(request, response *msg.Header) bool {
 		return true
 	case bytes.HasPrefix(condition, []byte(`"`)):
 		return bytes.Equal(condition, response.Get(msg.ETag))
+	case encoding.Varies(response) && encoding.Accepted(request) != 0:
+		return false // all codings have one date, so it does not tell which the client holds
 	}
 	modified, known := response.Time(msg.LastModified)
 	date, _ := response.Time(msg.Date)

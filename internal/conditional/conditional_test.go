@@ -100,6 +100,9 @@ func TestApply(t *testing.T) {
 		{"Range: bytes=0-0\r\nIf-Range: W/" + etag, "ETag: W/" + etag, whole},
 		{"Range: bytes=0-0\r\nIf-Range: " + modified, usual, first},
 		{"Range: bytes=0-0\r\nIf-Range: " + date, usual, whole},
+		{"Range: bytes=0-0\r\nIf-Range: " + modified, "Vary: Accept-Encoding\r\n" + usual, first},
+		{"Range: bytes=0-0\r\nAccept-Encoding: gzip\r\nIf-Range: " + modified, usual, first},
+		{"Range: bytes=0-0\r\nAccept-Encoding: gzip\r\nIf-Range: " + modified, "Vary: Accept-Encoding\r\n" + usual, whole},
 		{"Range: bytes=0-0\r\nIf-Range: " + date, "Date: " + date + "\r\nLast-Modified: " + date, whole},
 	} {
 		if got := apply(t, &msg.Request{Method: "GET", Header: header(c.request)}, 200, c.stored); got != c.want {
