@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"errors"
 	"io"
 	"os"
 
@@ -20,7 +19,15 @@ type Section struct {
 	File           *os.File
 	Offset, Length int64 // of what is left
 
-	piece []byte
+	piece gathered
+}
+
+// gathered is a msg.Sink that keeps what it gets.
+type gathered []byte
+
+func (g *gathered) Data(p []byte, _ bool) error {
+	*g = append(*g, p...)
+	return nil
 }
 
 // Next implements msg.Stream.
@@ -29,20 +36,13 @@ func (s *Section) Next() ([]byte, error) {
 		s.piece = nil
 		return nil, io.EOF
 	}
-	size := min(s.Length, pieceSize)
-	if s.piece == nil {
-		s.piece = make([]byte, size)
-	}
+	next := msg.Body{File: s.File, Offset: s.Offset, Length: min(s.Length, pieceSize)}
+	s.piece = s.piece[:0]
 	readers <- struct{}{}
-	_, err := s.File.ReadAt(s.piece[:size], s.Offset)
+	size, _, err := next.CopyTo(&s.piece)
 	<-readers
-	if errors.Is(err, io.EOF) {
-		return nil, msg.ErrTruncated
-	} else if err != nil {
-		return nil, err
-	}
 	s.Offset, s.Length = s.Offset+size, s.Length-size
-	return s.piece[:size], nil
+	return s.piece, err
 }
 
 // Ready implements msg.Stream. No piece is worth flushing ahead of the next.

@@ -9,8 +9,6 @@ import (
 	"edgego/internal/store"
 )
 
-var errLength = errors.New("a body differs from its announced length")
-
 // content is a fill's body, which grows in the store while it is read. If the
 // store cannot take it all, the rest is relayed: each piece is held until every
 // reader has had it. The fill's mutex guards it.
@@ -114,7 +112,7 @@ func (f *fill) finish(body *msg.Body, err error) error {
 		trailer.Del(1 << msg.SetCookie) // every reader gets the trailer
 	}
 	if body.Release(); f.length != msg.UnknownLength && f.length != f.size() {
-		return errLength
+		return msg.ErrLength
 	}
 	object := f.commit()
 	f.mu.Lock()

@@ -38,7 +38,7 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 
 // consider compresses a response if both it and its client are fit for that.
 func consider(req *msg.Request, resp *msg.Response) {
-	shared := resp.Block != nil || resp.Body.File != nil || req.Cache.Outcome.FromStore()
+	shared := resp.Block != nil || req.Cache.Outcome.FromStore()
 	unpack(resp)
 	h, body := &resp.Header, &resp.Body
 	if !msg.BodyAllowed("GET", resp.Status) || !encoding.Eligible(resp) {

@@ -1,11 +1,8 @@
 package compress
 
 import (
-	"errors"
-	"fmt"
 	"io"
 
-	"edgego/internal/buf"
 	"edgego/internal/encoding"
 	"edgego/internal/msg"
 )
@@ -13,8 +10,8 @@ import (
 // turn is how much of a body is compressed at a time.
 const turn = 64 << 10
 
-// source yields a body of any kind in pieces of at most a turn, and holds it to
-// its length.
+// source yields bytes or a stream in pieces of at most a turn, and holds them to
+// their length. Files never come here: static routes have no such stage.
 type source struct {
 	req     *msg.Request
 	body    msg.Body
@@ -24,7 +21,6 @@ type source struct {
 
 	start [encoding.MinSize]byte // what endsBefore read, when pending lies here
 	after []byte                 // then follows pending
-	file  *buf.Buf
 }
 
 // endsBefore reports whether the body is known, without waiting, to be shorter
@@ -65,13 +61,10 @@ func (s *source) Next() ([]byte, error) {
 
 // fetch replaces pending with the body's next bytes.
 func (s *source) fetch() {
-	switch body := &s.body; {
-	case body.Stream != nil:
-		s.pending, s.err = body.Stream.Next()
-	case body.Bytes != nil || body.File == nil:
-		s.pending, s.err = body.Bytes, io.EOF
-	default:
-		s.pending, s.err = s.readFile()
+	if s.body.Stream != nil {
+		s.pending, s.err = s.body.Stream.Next()
+	} else {
+		s.pending, s.err = s.body.Bytes, io.EOF
 	}
 	s.read += int64(len(s.pending))
 	ended := s.err == io.EOF //nolint:errorlint // a wrapped EOF is a failure
@@ -80,32 +73,9 @@ func (s *source) fetch() {
 	}
 }
 
-func (s *source) readFile() ([]byte, error) {
-	left := s.body.Length - s.read
-	if left == 0 {
-		return nil, io.EOF
-	} else if s.file == nil {
-		s.file = buf.Get(turn)
-	}
-	s.req.Detach() // the disk may be slow
-	piece := s.file.B[:min(left, turn)]
-	if _, err := s.body.File.ReadAt(piece, s.body.Offset+s.read); errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%s shrank while it was sent: %w", s.body.File.Name(), msg.ErrLength)
-	} else if err != nil {
-		return nil, err
-	}
-	return piece, nil
-}
-
 func (s *source) trailer() *msg.Header {
 	if s.body.Stream == nil {
 		return nil
 	}
 	return s.body.Stream.Trailer()
-}
-
-func (s *source) release() {
-	if s.body.Release(); s.file != nil {
-		s.file.Release()
-	}
 }

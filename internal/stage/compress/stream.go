@@ -39,7 +39,7 @@ func takeOver(req *msg.Request, resp *msg.Response) *stream {
 // step gets a length.
 func (s *stream) compress(body *msg.Body, coding encoding.Coding) {
 	s.writer.Coding, body.Length = coding, msg.UnknownLength
-	if s.source.body.Bytes == nil && s.source.body.File != nil || !s.source.Ready() {
+	if !s.source.Ready() {
 		return
 	}
 	s.step()
@@ -122,7 +122,7 @@ func (s *stream) Finish(*msg.Request, msg.Outcome) { s.Release() }
 // Release implements msg.Releaser.
 func (s *stream) Release() {
 	s.writer.Release()
-	s.source.release()
+	s.source.body.Release()
 	*s = stream{}
 	streams.Put(s)
 }

@@ -3,8 +3,6 @@ package compress
 import (
 	"bytes"
 	"errors"
-	"os"
-	"path/filepath"
 	"runtime"
 	"testing"
 
@@ -75,22 +73,6 @@ func TestBodyOfAnotherLengthBreaks(t *testing.T) {
 		if err := serve(t, "GET", browser, 200, html, (&script{pieces: [][]byte{page}}).body(length)).read(); !errors.Is(err, msg.ErrLength) {
 			t.Errorf("3000 bytes announced as %d: %v", length, err)
 		}
-	}
-}
-
-func TestFiles(t *testing.T) {
-	text, name := codingtest.Text(3, 200_000), filepath.Join(t.TempDir(), "page")
-	if err := os.WriteFile(name, text, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	serve(t, "GET", browser, 200, html, msg.Body{File: file, Offset: 10, Length: 150_000}).yields(text[10:150_010])
-	if err := serve(t, "GET", browser, 200, html, msg.Body{File: file, Length: 200_001}).read(); !errors.Is(err, msg.ErrLength) {
-		t.Errorf("a file that shrank: %v", err)
 	}
 }
 
