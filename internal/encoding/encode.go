@@ -1,7 +1,8 @@
 package encoding
 
 import (
-	"bytes"
+	"cmp"
+	"errors"
 	"io"
 	"runtime"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"edgego/internal/msg"
 )
 
 const (
@@ -43,26 +46,52 @@ var thorough = [Codings]sync.Pool{
 	Gzip:   {New: func() any { return must(gzip.NewWriterLevel(nil, 8)) }},
 }
 
-// encoding bounds the bodies being encoded, and so the encoders' memory.
-var encoding = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
+// encoding bounds the bodies being encoded, and so the encoders' memory. With
+// two, a short body need not wait for a long one.
+var encoding = make(chan struct{}, max(2, runtime.GOMAXPROCS(0)))
 
-// Encode returns the form of a body that is to be stored. Equal bodies give equal
-// bytes, so the form may have a strong ETag. It returns nil if the form would not
-// be worth keeping. It computes at length, and may wait: a request must Detach first.
-func Encode(c Coding, body []byte) []byte {
+// ErrNoGain means that a form would not be worth keeping.
+var ErrNoGain = errors.New("compressing does not pay")
+
+// Encode passes the form of a body that is to be stored to keep, piece by piece, so
+// that neither need lie on the heap. Equal bodies give equal bytes, so the form may
+// have a strong ETag. It computes at length, and may wait: a request must Detach first.
+func Encode(c Coding, body msg.Body, keep func(piece []byte) error) error {
 	encoding <- struct{}{}
 	defer func() { <-encoding }()
-	out := bytes.NewBuffer(make([]byte, 0, len(body)/4))
-	e := thorough[c].Get().(encoder)
-	e.Reset(out)
-	for piece := range slices.Chunk(body, turn) {
-		must(e.Write(piece)) // a Buffer takes everything
+	j := &job{encoder: thorough[c].Get().(encoder), keep: keep, room: body.Length - body.Length/32}
+	j.encoder.Reset(j)
+	_, _, err := body.CopyTo(j)
+	must(0, j.encoder.Close())
+	j.encoder.Reset(io.Discard)
+	thorough[c].Put(j.encoder)
+	return cmp.Or(err, j.err)
+}
+
+// job stands on both sides of an encoder, which never sees a failure.
+type job struct {
+	encoder encoder
+	keep    func([]byte) error
+	room    int64 // for output that is still worth keeping
+	err     error
+}
+
+// Data implements msg.Sink.
+func (j *job) Data(plain []byte, _ bool) error {
+	for piece := range slices.Chunk(plain, turn) {
+		if must(j.encoder.Write(piece)); j.err != nil {
+			break
+		}
 		runtime.Gosched()
 	}
-	must(0, e.Close())
-	e.Reset(io.Discard)
-	if thorough[c].Put(e); out.Len() > len(body)-len(body)/32 {
-		return nil
+	return j.err
+}
+
+func (j *job) Write(encoded []byte) (int, error) {
+	if j.room -= int64(len(encoded)); j.room < 0 {
+		j.err = ErrNoGain
+	} else if j.err == nil {
+		j.err = j.keep(encoded)
 	}
-	return out.Bytes()
+	return len(encoded), nil
 }

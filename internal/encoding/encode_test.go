@@ -3,6 +3,7 @@ package encoding
 import (
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"runtime"
 	"testing"
@@ -10,7 +11,16 @@ import (
 	"pgregory.net/rapid"
 
 	"edgego/internal/encoding/codingtest"
+	"edgego/internal/msg"
 )
+
+func encode(c Coding, body []byte) (form []byte, err error) {
+	err = Encode(c, msg.Body{Length: int64(len(body)), Bytes: body}, func(piece []byte) error {
+		form = append(form, piece...)
+		return nil
+	})
+	return form, err
+}
 
 // A form's strong ETag promises the same bytes from every release.
 // If a library or a level changes them, the tags must change too.
@@ -19,7 +29,7 @@ func TestStoredFormsKeepTheirBytes(t *testing.T) {
 		sum := sha256.New()
 		for _, size := range []int{MinSize, 300_000, 5000, MinSize} {
 			text := codingtest.Text(1, size)
-			form := Encode(c, text)
+			form, _ := encode(c, text)
 			if got, err := codingtest.Decode(c.String(), form); err != nil || !bytes.Equal(got, text) {
 				t.Errorf("%v, %d bytes: decoded %d, %v", c, size, len(got), err)
 			}
@@ -28,7 +38,7 @@ func TestStoredFormsKeepTheirBytes(t *testing.T) {
 		if got := fmt.Sprintf("%.6x", sum.Sum(nil)); got != want && runtime.GOARCH == "amd64" { // others round differently
 			t.Errorf("%v: got the sum %s, want %s", c, got, want)
 		}
-		if Encode(c, codingtest.Noise(5000)) != nil {
+		if _, err := encode(c, codingtest.Noise(5000)); !errors.Is(err, ErrNoGain) {
 			t.Errorf("%v: noise has a form", c)
 		}
 	}

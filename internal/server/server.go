@@ -101,7 +101,7 @@ func (s *Server) startShared() {
 	report := func(req *msg.Request, e *msg.Error) { observe.Report(s.log, req, e) }
 	s.shared = pipeline.Shared{
 		Cache:     cache.New(s.store, report),
-		Files:     pipeline.NewFiles(s.options.Config, report),
+		Files:     pipeline.NewFiles(s.store, report),
 		Upstreams: upstream.NewRegistry(s.engine, report),
 		Metrics:   metrics.NewRegistry(loops, outcomes),
 		AccessLog: logring.New(keepOpen{os.Stdout}, loops, accessRing),

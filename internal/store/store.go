@@ -47,6 +47,7 @@ type Store struct {
 	mu        sync.Mutex
 	limit     int64
 	used      int64
+	aside     int64 // the part of used that lies elsewhere
 	objects   int64
 	evictions int64
 	slabs     slabs
@@ -159,6 +160,15 @@ func (s *Store) charge(n int64) bool {
 	}
 	s.used += n
 	return true
+}
+
+// SetAside counts size bytes that are kept elsewhere against the limit, in place
+// of those of the last call, and evicts to make room for them.
+func (s *Store) SetAside(size int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.used, s.aside = s.used+size-s.aside, size
+	s.charge(0)
 }
 
 // reclaim takes one step towards free memory. Evicting frees slots of one size

@@ -252,3 +252,18 @@ func TestVariantsAreBounded(t *testing.T) {
 		t.Errorf("want only the oldest variant gone; the newest is %q", newest.Variant)
 	}
 }
+
+func TestMemoryThatIsSetAsideHoldsNoObjects(t *testing.T) {
+	s := newStore(t, 8*mib)
+	for i := range 7 {
+		hold(t, s, keyOf(i), bodyOf(i, mib)).Release()
+	}
+	s.SetAside(mib)
+	s.SetAside(4 * mib)
+	if stats := s.Stats(); stats.Objects != 3 || stats.Bytes > stats.Limit {
+		t.Errorf("with half set aside: %+v", stats)
+	}
+	if s.SetAside(0); s.Stats().Bytes > 4*mib {
+		t.Errorf("with nothing set aside: %+v", s.Stats())
+	}
+}

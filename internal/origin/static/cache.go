@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"edgego/internal/clock"
+	"edgego/internal/encoding"
 	"edgego/internal/msg"
 )
 
@@ -19,6 +20,8 @@ const absentFor = 100 * time.Millisecond
 type Cache struct {
 	// report logs a failure that an error page hides.
 	report func(*msg.Request, *msg.Error)
+	// weighs is told the size of the files whenever that changes. It may wait.
+	weighs func(size int64)
 
 	seed        maphash.Seed
 	files       *otter.Cache[uint64, *file]
@@ -33,9 +36,10 @@ type Cache struct {
 }
 
 // NewCache returns a cache that holds up to size bytes and so many open files.
-func NewCache(size int64, openFiles int, report func(*msg.Request, *msg.Error)) *Cache {
+func NewCache(size int64, openFiles int, weighs func(size int64), report func(*msg.Request, *msg.Error)) *Cache {
 	return &Cache{
 		report: report,
+		weighs: weighs,
 		seed:   maphash.MakeSeed(),
 		files: otter.Must(&otter.Options[uint64, *file]{
 			MaximumWeight: uint64(size),
@@ -57,6 +61,20 @@ func (c *Cache) get(key uint64) *file {
 
 func (c *Cache) touch(f *file) { c.files.GetIfPresent(f.key) }
 
+// maxForm leaves room for all the forms of a file. One that the cache could not
+// keep would be made again for every request.
+func (c *Cache) maxForm() int { return int(c.files.GetMaximum() / uint64(encoding.Codings)) }
+
+func (c *Cache) keep(f *file) {
+	c.files.Set(f.key, f)
+	c.account()
+}
+
+func (c *Cache) account() {
+	c.files.CleanUp()
+	c.weighs(int64(c.files.WeightedSize()))
+}
+
 // reweigh accounts for a form that f has gained.
 func (c *Cache) reweigh(f *file) { c.change(f, otter.WriteOp) }
 
@@ -70,6 +88,7 @@ func (c *Cache) change(f *file, op otter.ComputeOp) {
 		}
 		return f, op
 	})
+	c.account()
 }
 
 func (c *Cache) absence(key uint64, now clock.Time) (slot *atomic.Uint64, mark uint64) {

@@ -78,8 +78,8 @@ func TestMemoryIsBounded(t *testing.T) {
 	for f := range s.cache.files.Values() {
 		held += int(f.weight())
 	}
-	if held == 0 || held > limit {
-		t.Errorf("%d bytes are held", held)
+	if held == 0 || held > limit || int64(held) != s.weight.Load() {
+		t.Errorf("%d bytes are held, and %d reported", held, s.weight.Load())
 	}
 }
 
@@ -152,5 +152,31 @@ func BenchmarkConfirm(b *testing.B) {
 	f, err := s.origin.find(s.request("GET", "/"), []byte("assets/app.js"))
 	for s.must(err); b.Loop(); {
 		s.origin.confirmAtOnce(f, s.now)
+	}
+}
+
+// On Windows, files of one size that were made and written together have one stamp.
+func TestNamesWithOneStampShareNoDescriptor(t *testing.T) {
+	s := newSite(t, map[string]string{"a": noise(maxHeld + 1)})
+	s.must(os.Link(s.path("a"), s.path("b")))
+	opened := func(target string) *os.File {
+		resp, _ := msg.Run(&s.router, s.request("HEAD", target))
+		defer resp.Body.Release()
+		return resp.Body.File
+	}
+	if opened("/a") == opened("/b") {
+		t.Error("one file was taken for the other")
+	}
+}
+
+func TestAFormThatWouldNotStayIsNotMadeAgain(t *testing.T) {
+	content := fmt.Sprintf("%x", noise(256<<10))
+	s := newSite(t, map[string]string{"a.txt": content})
+	s.cache.files.SetMaximum(128 << 10)
+	s.want(200, content, "/a.txt", browser)
+	s.cache.files.CleanUp()
+	s.detaches.Store(0)
+	if s.want(200, content, "/a.txt", browser); s.detaches.Load() > 0 {
+		t.Error("the file was loaded again")
 	}
 }

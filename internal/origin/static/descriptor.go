@@ -8,6 +8,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"edgego/internal/disk"
+	"edgego/internal/encoding"
 	"edgego/internal/msg"
 )
 
@@ -40,16 +41,26 @@ func (d *descriptor) Release() {
 	}
 }
 
+// version names what a descriptor reads. A stamp alone would not: on Windows,
+// different files can have the same.
+type version struct {
+	key    uint64
+	coding encoding.Coding
+	stamp  disk.Stamp
+}
+
+func (f *file) version(c encoding.Coding) version { return version{f.key, c, f.stamps[c]} }
+
 // descriptors keeps a bounded number of files open.
 type descriptors struct {
-	*otter.Cache[disk.Stamp, *descriptor]
+	*otter.Cache[version, *descriptor]
 }
 
 func newDescriptors(limit int) descriptors {
-	return descriptors{otter.Must(&otter.Options[disk.Stamp, *descriptor]{
+	return descriptors{otter.Must(&otter.Options[version, *descriptor]{
 		MaximumSize:      limit,
-		ExpiryCalculator: otter.ExpiryWriting[disk.Stamp, *descriptor](openFor),
-		OnAtomicDeletion: func(e otter.DeletionEvent[disk.Stamp, *descriptor]) { e.Value.Release() },
+		ExpiryCalculator: otter.ExpiryWriting[version, *descriptor](openFor),
+		OnAtomicDeletion: func(e otter.DeletionEvent[version, *descriptor]) { e.Value.Release() },
 	})}
 }
 
@@ -61,7 +72,6 @@ func (ds descriptors) close() {
 // descriptorOf returns a reference to the open file of a form. Its bytes are sent
 // as they are by then, so a change is looked for on every request.
 func (t *tree) descriptorOf(req *msg.Request, f *file, form *form) (d *descriptor, err error) {
-	want := f.stamps[form.coding]
 	if d = form.opened.Load(); d == nil || !d.acquire() {
 		if d, err = t.openDescriptor(req, f, form); err != nil {
 			t.cache.forget(f)
@@ -69,20 +79,26 @@ func (t *tree) descriptorOf(req *msg.Request, f *file, form *form) (d *descripto
 		}
 		form.opened.Store(d)
 	}
-	// A file that never rests, such as a log, need only have the promised length.
-	if have, err := disk.Restamp(d.file); err == nil && (have == want || !f.settled && have.Size >= want.Size) {
+	if f.isIn(d.file, form) {
 		return d, nil
 	}
 	d.Release()
 	req.Detach()
-	t.cache.descriptors.Invalidate(want)
+	t.cache.descriptors.Invalidate(f.version(form.coding))
 	t.cache.forget(f)
 	return nil, errChanged
 }
 
+// isIn reports whether an open file still has the bytes of a form. One that never
+// rests, such as a log, need only have the promised length.
+func (f *file) isIn(opened *os.File, form *form) bool {
+	have, err := disk.Restamp(opened)
+	return err == nil && (have == f.stamps[form.coding] || !f.settled && have.Size >= form.size)
+}
+
 func (t *tree) openDescriptor(req *msg.Request, f *file, form *form) (d *descriptor, err error) {
 	stamp := f.stamps[form.coding]
-	if d, ok := t.cache.descriptors.GetIfPresent(stamp); ok && d.acquire() {
+	if d, ok := t.cache.descriptors.GetIfPresent(f.version(form.coding)); ok && d.acquire() {
 		return d, nil
 	}
 	req.Detach()
@@ -98,7 +114,7 @@ func (t *tree) openDescriptor(req *msg.Request, f *file, form *form) (d *descrip
 	}
 	if d.references.Store(1); f.settled {
 		d.references.Add(1)
-		t.cache.descriptors.Set(stamp, d)
+		t.cache.descriptors.Set(f.version(form.coding), d)
 	}
 	return d, nil
 }

@@ -2,8 +2,10 @@ package static
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -114,33 +116,63 @@ func (t *tree) formFor(req *msg.Request, f *file, choose chooser) (*form, error)
 		return form, nil
 	}
 	req.Detach()
-	_, err, _ := t.cache.encodings.Do(fmt.Sprintf("%p %s", f, c), func() (any, error) { return nil, t.encode(f, c) })
+	_, err, _ := t.cache.encodings.Do(fmt.Sprintf("%p %s", f, c), func() (any, error) { return nil, t.encode(req, f, c) })
 	return f.forms[c].Load(), err
 }
 
-// encoders bounds the large files that are in memory to be compressed.
-var encoders = make(chan struct{}, 4)
+// A file over longFrom is compressed alone, as its form is in memory twice at the end.
+const longFrom = 1 << 20
+
+var encodingLong sync.Mutex
 
 // encode makes a form, unless that has just been done.
-func (t *tree) encode(f *file, c encoding.Coding) (err error) {
+func (t *tree) encode(req *msg.Request, f *file, c encoding.Coding) error {
 	if f.forms[c].Load() != nil {
 		return nil
 	}
 	plain := f.forms[encoding.Identity].Load()
-	content := plain.content
-	if content == nil {
-		encoders <- struct{}{}
-		defer func() { <-encoders }()
-		if content, err = t.reread(f); err != nil {
-			t.cache.forget(f)
-			return err
-		}
+	if plain.size > longFrom {
+		encodingLong.Lock()
+		defer encodingLong.Unlock()
 	}
-	if encoded := encoding.Encode(c, content); encoded != nil {
-		f.addForm(c, f.tag, bytes.Clone(encoded), int64(len(encoded))) // without its spare room
-		t.cache.reweigh(f)
-	} else {
+	body, err := t.bodyOf(req, f, plain)
+	if err != nil {
+		return err
+	}
+	defer body.Release()
+	var pieces [][]byte
+	room := t.cache.maxForm()
+	err = encoding.Encode(c, body, func(piece []byte) error {
+		if room -= len(piece); room < 0 {
+			return encoding.ErrNoGain
+		}
+		pieces = append(pieces, bytes.Clone(piece))
+		return nil
+	})
+	switch {
+	case body.File != nil && !f.isIn(body.File, plain):
+		t.cache.forget(f)
+		return errChanged
+	case errors.Is(err, encoding.ErrNoGain):
 		f.forms[c].Store(plain)
+	case err != nil:
+		return err
+	default:
+		encoded := bytes.Join(pieces, nil)
+		f.addForm(c, f.tag, encoded, int64(len(encoded)))
+		t.cache.reweigh(f)
 	}
 	return nil
+}
+
+// bodyOf returns the bytes of a form, or its open file.
+func (t *tree) bodyOf(req *msg.Request, f *file, form *form) (msg.Body, error) {
+	if form.content != nil {
+		return msg.Body{Length: form.size, Bytes: form.content, Owner: collected{}}, nil
+	}
+	d, err := t.descriptorOf(req, f, form)
+	if err != nil {
+		return msg.Body{}, err
+	}
+	return msg.Body{Length: form.size, File: d.file, Owner: d}, nil
 }

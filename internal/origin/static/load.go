@@ -92,7 +92,7 @@ func (t *tree) load(key uint64, name string) (*file, error) {
 		if coding != encoding.Identity && (stamp.Size == 0 || !f.settled) {
 			continue
 		}
-		switch tags[c], contents[c], err = f.read(dir, coding, maxHeld); {
+		switch tags[c], contents[c], err = f.read(dir, coding); {
 		case coding != encoding.Identity && err == nil:
 			f.siblings = f.siblings.With(coding)
 		case coding != encoding.Identity && errors.Is(err, os.ErrPermission): // as if it were not there
@@ -110,21 +110,9 @@ func (t *tree) load(key uint64, name string) (*file, error) {
 	return f, nil
 }
 
-// reread returns the plain content of a file that is too large to be held.
-func (t *tree) reread(f *file) ([]byte, error) {
-	defer t.visit()()
-	dir, err := openFolder(t.root)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	_, content, err := f.read(dir, encoding.Identity, maxRead)
-	return content, err
-}
-
-// read returns the entity tag of f or a sibling, and its content up to a size. A
+// read returns the entity tag of f or a sibling, and its content if that is held. A
 // tag made from the content is the same on every machine and after a redeploy.
-func (f *file) read(dir folder, c encoding.Coding, upTo int64) (tag, content []byte, err error) {
+func (f *file) read(dir folder, c encoding.Coding) (tag, content []byte, err error) {
 	stamp := f.stamps[c]
 	source, err := dir.open(f.name+c.Suffix(), stamp)
 	if err != nil {
@@ -133,7 +121,7 @@ func (f *file) read(dir folder, c encoding.Coding, upTo int64) (tag, content []b
 	defer source.Close()
 	sum := xxhash.New()
 	switch {
-	case stamp.Size <= upTo:
+	case stamp.Size <= maxHeld:
 		content = make([]byte, stamp.Size)
 		_, err = io.ReadFull(source, content)
 		_, _ = sum.Write(content)

@@ -34,6 +34,7 @@ type site struct {
 	router   route.Router
 	now      clock.Time
 	detaches atomic.Int64
+	weight   atomic.Int64
 }
 
 func newSite(t testing.TB, files map[string]string, changes ...func(*config.Route)) *site {
@@ -42,7 +43,7 @@ func newSite(t testing.TB, files map[string]string, changes ...func(*config.Rout
 	for name, content := range files {
 		s.write(name, content)
 	}
-	s.cache = NewCache(64<<20, 64, func(*msg.Request, *msg.Error) {})
+	s.cache = NewCache(64<<20, 64, s.weight.Store, func(*msg.Request, *msg.Error) {})
 	t.Cleanup(func() { s.cache.Close() })
 	s.router.Add(nil, &s.routes)
 	s.configure(changes...)

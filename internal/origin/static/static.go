@@ -125,15 +125,9 @@ func (o *Origin) respond(req *msg.Request, f *file, choose chooser) (*msg.Respon
 	resp := req.Respond(http.StatusOK)
 	resp.Block = form.block
 	resp.Header.Add(msg.Date, msg.Dates.Format(req.Start))
-	if resp.Body.Length = form.size; form.content != nil {
-		resp.Body.Bytes, resp.Body.Owner = form.content, collected{}
-		return resp, nil
-	}
-	d, err := o.descriptorOf(req, f, form)
-	if err != nil {
+	if resp.Body, err = o.bodyOf(req, f, form); err != nil {
 		return nil, err
 	}
-	resp.Body.File, resp.Body.Owner = d.file, d
 	return resp, nil
 }
 

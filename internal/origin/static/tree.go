@@ -73,7 +73,7 @@ func (t *tree) refresh(req *msg.Request, key uint64, name []byte) (*file, error)
 		}
 		f, err := t.load(key, string(name))
 		if err == nil && f.settled {
-			t.cache.files.Set(key, f)
+			t.cache.keep(f)
 		}
 		return f, err
 	})

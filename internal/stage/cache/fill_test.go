@@ -180,7 +180,7 @@ func TestWaitersShareATimeoutOrASecondFailure(t *testing.T) {
 }
 
 func TestBodyCutShortIsNeverWhole(t *testing.T) {
-	for _, c := range []struct{ end, want error }{{errDown, errDown}, {errTimeout, errTimeout}, {io.EOF, errLength}} {
+	for _, c := range []struct{ end, want error }{{errDown, errDown}, {errTimeout, errTimeout}, {io.EOF, msg.ErrLength}} {
 		run(t, defaults, func(r *rig) {
 			clients := r.gets(2)
 			a := r.ask().head(200, 10, fresh)

@@ -172,11 +172,7 @@ func (c *Cache) makeForm(id uint64, o *store.Object, coding encoding.Coding) {
 	if tag := m.response().Header.Get(msg.ETag); tag != nil {
 		label = encoding.AppendETag(label, tag, coding)
 	}
-	body := encoding.Encode(coding, o.Body)
-	if !c.isCurrent(o) {
-		return
-	}
-	if err := c.put(formKey(o.Key, coding), label, body, since); err != nil && !errors.Is(err, store.ErrPurged) {
+	if err := c.putForm(o, coding, label, since); err != nil && !errors.Is(err, store.ErrPurged) {
 		c.uncacheable.set(id, uncacheableFor)
 	}
 }
@@ -191,18 +187,23 @@ func (c *Cache) isCurrent(o *store.Object) bool {
 	return meta(current.Meta).content() == meta(o.Meta).content()
 }
 
-func (c *Cache) put(key store.Key, label, body []byte, since store.Sequence) error {
-	writer, err := c.store.NewWriter(int64(len(body)))
+// putForm encodes straight into the store, so that the work counts against its limit.
+func (c *Cache) putForm(o *store.Object, coding encoding.Coding, label []byte, since store.Sequence) error {
+	writer, err := c.store.NewWriter(msg.UnknownLength)
 	if err != nil {
 		return err
 	}
 	defer writer.Release()
-	if err := writer.Write(body); err != nil {
+	if err = encoding.Encode(coding, bodyOf(o), writer.Write); errors.Is(err, encoding.ErrNoGain) {
+		writer.Release()
+		writer, err = c.store.NewWriter(0)
+	}
+	if err != nil || !c.isCurrent(o) {
 		return err
 	}
-	o, err := writer.Commit(key, label, since)
+	form, err := writer.Commit(formKey(o.Key, coding), label, since)
 	if err == nil {
-		o.Release()
+		form.Release()
 	}
 	return err
 }
