@@ -52,6 +52,7 @@ func (m *mover) stop() {
 	if m.closing != nil {
 		close(m.closing)
 		m.running.Wait()
+		m.closing = nil
 	}
 }
 

@@ -231,6 +231,7 @@ func (d *direct) get(req *msg.Request) (form *byte) {
 
 func TestSimultaneousRequestsShareOneForm(t *testing.T) {
 	d, forms := newDirect(t, codingtest.Text(1, awaitedUpTo), html), make(chan *byte)
+	d.store.Rest() // so that a form keeps its address
 	for range 20 {
 		go func() { forms <- d.get(new(msg.Request)) }()
 	}
