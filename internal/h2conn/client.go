@@ -41,7 +41,7 @@ func Dial(link netio.Link, task *netio.Task, o Options) (*Conn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for !c.greeted && c.err == nil {
-		c.greeting.Wait(task, &c.mu)
+		c.greeting.Wait(task, &c.mu, link.Raw)
 	}
 	return c, c.err
 }

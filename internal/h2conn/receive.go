@@ -85,7 +85,7 @@ func (s *Stream) awaitInput(due clock.Time) bool {
 	}
 	s.readDue = due
 	s.conn.wakeAt(due)
-	s.arrived.Wait(s.Task, &s.conn.mu)
+	s.arrived.Wait(s.Task, &s.conn.mu, s.conn.link.Raw)
 	s.readDue = 0
 	return true
 }

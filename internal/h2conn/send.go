@@ -152,7 +152,7 @@ func (s *Stream) awaitTurn() {
 	}
 	s.enqueue()
 	for c.flushSoon(); s.writing && s.sendErr == nil; {
-		s.written.Wait(s.Task, &c.mu)
+		s.written.Wait(s.Task, &c.mu, c.link.Raw)
 	}
 }
 

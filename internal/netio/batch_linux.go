@@ -104,7 +104,7 @@ func (l *loop) wake(c *sock) {
 		c.wakeAt(c.readDue)
 	}
 	if c.sleepers > 0 {
-		l.wokeOthers = true
+		c.giveWay()
 		c.changed.Broadcast()
 	}
 }

@@ -100,6 +100,8 @@ func (l *loop) nextJob() Job {
 
 func (l *loop) resume(t *Task) { l.send(&l.spawned, job{task: t}) }
 
+func (c *sock) giveWay() { c.loop.wokeOthers.Store(true) }
+
 func (c *sock) Spawn(j Job) { c.loop.send(&c.loop.spawned, job{start: j}) }
 
 func (c *sock) Defer(j Job) { c.loop.send(&c.loop.deferred, job{start: j}) }

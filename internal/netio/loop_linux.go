@@ -33,9 +33,9 @@ type loop struct {
 	applying      []*sock
 	idleTasks     []*Task
 	rhythm        rhythm
-	wokeOthers    bool // goroutines were made runnable and need the thread
 
-	spareTasks chan *Task // finished after losing their loop
+	wokeOthers atomic.Bool // goroutines were made runnable and need the thread
+	spareTasks chan *Task  // finished after losing their loop
 	watchdog   *time.Timer
 	watching   atomic.Bool
 	watched    atomic.Uint64 // the turn at the watchdog's last look
@@ -169,10 +169,10 @@ func (l *loop) wait() {
 
 	now, r, block := clock.Now(), &l.rhythm, false
 	switch newPeriod := r.advance(now); {
-	case newPeriod, l.wokeOthers, !r.busy && !hasWork:
+	case newPeriod, l.wokeOthers.Load(), !r.busy && !hasWork:
 		// A busy loop comes straight back: an idle moment would set off the
 		// runtime's monitor thread, which then polls every 20 µs.
-		if l.wokeOthers = false; hasWork || r.busy && newPeriod {
+		if l.wokeOthers.Store(false); hasWork || r.busy && newPeriod {
 			l.gate.kick()
 		}
 		l.group.sleeping.Add(1)

@@ -85,6 +85,8 @@ type Conn interface {
 	// LimitUnsent keeps the kernel from buffering much more than it can send at
 	// once, so that what is written later can still go first.
 	LimitUnsent()
+	// giveWay has a busy loop let goroutines run after its batch.
+	giveWay()
 
 	// Bind lends a dialled Conn to a task, or with nil takes it back. Until the
 	// task detaches, only its own code may call methods that wait.

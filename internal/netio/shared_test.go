@@ -27,7 +27,7 @@ func TestJobsWaitForEachOtherWithoutHoldingTheLoop(t *testing.T) {
 					mu.Lock()
 					defer mu.Unlock()
 					for turn != i {
-						signals[i].Wait(task, &mu)
+						signals[i].Wait(task, &mu, c)
 					}
 					if turn--; turn < 0 {
 						close(done)

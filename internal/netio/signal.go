@@ -8,17 +8,18 @@ import "sync"
 type Signal struct {
 	task    *Task
 	sleeper sync.Cond
-	asleep  bool
+	source  Conn // set while a goroutine sleeps
 }
 
-// Wait unlocks mu until Notify is called. t is the caller's task, or nil.
-func (s *Signal) Wait(t *Task, mu *sync.Mutex) {
+// Wait unlocks mu until Notify is called. t is the caller's task, or nil. The
+// change is expected from the loop of source.
+func (s *Signal) Wait(t *Task, mu *sync.Mutex, source Conn) {
 	if t.attached() {
 		s.task = t
 		t.suspend(mu)
 		return
 	}
-	s.sleeper.L, s.asleep = mu, true
+	s.sleeper.L, s.source = mu, source
 	s.sleeper.Wait()
 }
 
@@ -27,8 +28,9 @@ func (s *Signal) Notify() {
 	if t := s.task; t != nil {
 		s.task = nil
 		t.wakeUp()
-	} else if s.asleep {
-		s.asleep = false
+	} else if s.source != nil {
+		s.source.giveWay()
+		s.source = nil
 		s.sleeper.Signal()
 	}
 }

@@ -61,6 +61,8 @@ func (c *stdConn) Serve(h Handler) {
 	c.handler, c.told = h, false
 }
 
+func (c *stdConn) giveWay() {}
+
 func (c *stdConn) Spawn(j Job) { c.driver.workers.run(j) }
 
 // Defer lets the goroutines that are ready go first.
