@@ -25,6 +25,11 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 		held = s.addPlainTags(req, msg.IfNoneMatch)
 	}
 	resp, err := s.Next.Serve(req)
+	if err == nil && resp.Status == http.StatusPartialContent && mayResumeAForm(req, resp) {
+		resp.Body.Release()
+		req.Header.Del(1<<msg.Range | 1<<msg.IfRange)
+		resp, err = s.Next.Serve(req)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -34,6 +39,14 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 		consider(req, resp)
 	}
 	return resp, nil
+}
+
+// mayResumeAForm reports whether a plain part was granted on a date, which the
+// compressed bytes that the client may hold have too.
+func mayResumeAForm(req *msg.Request, resp *msg.Response) bool {
+	condition := req.Header.Get(msg.IfRange)
+	return len(condition) > 0 && condition[0] != '"' && req.Method == "GET" && req.Body.Stream == nil &&
+		encoding.Eligible(resp) && encoding.Choose(&req.Header, encoding.All) != encoding.Identity
 }
 
 // consider compresses a response if both it and its client are fit for that.

@@ -121,3 +121,30 @@ func TestUsualResponsesDoNotAllocate(t *testing.T) {
 		}
 	}
 }
+
+func TestADateDoesNotResumeACompressedDownload(t *testing.T) {
+	const date = " | If-Range: Sat, 02 Jan 2027 08:00:00 GMT"
+	for _, c := range []struct {
+		request, response string
+		want              int
+	}{
+		{browser + date, html, 200},
+		{browser + date, "Content-Type: video/mp4", 206},
+		{browser + ` | If-Range: "1"`, html, 206},
+		{"Accept-Encoding: identity" + date, html, 206},
+	} {
+		req := &msg.Request{Method: "GET", Header: fields(c.request + " | Range: bytes=9-")}
+		resp, err := (&Stage{Next: msg.HandlerFunc(func(req *msg.Request) (*msg.Response, error) {
+			resp := &msg.Response{Status: 200, Header: fields(c.response), Body: bytesBody(page)}
+			if req.Header.Has(msg.Range) {
+				resp.Status = 206
+			}
+			return resp, nil
+		})}).Serve(req)
+		if err != nil || resp.Status != c.want {
+			t.Fatalf("%s for %s: %v, %v", c.request, c.response, resp, err)
+		}
+		resp.Body.Release()
+		req.Finish(msg.Outcome{})
+	}
+}
