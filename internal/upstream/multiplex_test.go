@@ -98,6 +98,8 @@ func ask(pool *Pool, kind string) string {
 		req.Method, req.Body = kind, msg.Body{}
 	case "stream":
 		req.Body = msg.Body{Length: msg.UnknownLength, Stream: upload}
+	case "upgrade":
+		req.Method, req.Body, req.Upgrade = "GET", msg.Body{}, []byte("websocket")
 	case "impatient":
 		req.Cancel = new(msg.Cancel)
 		defer time.AfterFunc(200*time.Millisecond, req.Cancel.Fire).Stop()
@@ -209,6 +211,14 @@ func TestARetiredServerKeepsNoSharedConnection(t *testing.T) {
 	registry, pool := h2cPool(t, echoOrigin(t, func(int32, uint32) bool { return false }, nil))
 	registry.Retain(nil)
 	if first, second := ask(pool, "GET"), ask(pool, "GET"); first != "200  <nil>" || second != first || registry.Dials() != 2 {
+		t.Errorf("%q and %q came over %d connections", first, second, registry.Dials())
+	}
+}
+
+func TestAnIdleSharedConnectionMakesWayForAnUpgrade(t *testing.T) {
+	registry, pool := h2cPool(t, echoOrigin(t, func(int32, uint32) bool { return false }, nil))
+	pool.servers[0].maxConns = 1
+	if first, second := ask(pool, "GET"), ask(pool, "upgrade"); registry.Dials() != 2 {
 		t.Errorf("%q and %q came over %d connections", first, second, registry.Dials())
 	}
 }

@@ -114,6 +114,7 @@ func (s *server) awaitTurn(req *msg.Request, due clock.Time, again bool) (c *con
 	if len(turn) > 0 {
 		return <-turn, true
 	}
+	s.closeShared() // an idle one may be what is in the way
 	ctx, stop := waitContext(req, due.Sub(clock.Now()))
 	defer stop()
 	select {

@@ -110,7 +110,7 @@ func (s *stream) Unbind() {
 func (s *stream) Release() {
 	s.cancel.Unwatch()
 	s.endUpload(s.upload != nil && s.accepted && !s.call && s.resp.Status < http.StatusMultipleChoices && s.h2.Complete() && s.h2.Err() == nil)
-	if s.h2.Close(http2.Cancel); s.server.retired.Load() {
+	if s.h2.Close(http2.Cancel); s.server.retired.Load() || s.server.waiting.Load() > 0 {
 		s.server.closeShared()
 	}
 	s.server, s.cancel, s.upload = nil, nil, nil
