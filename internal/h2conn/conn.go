@@ -60,11 +60,12 @@ type Conn struct {
 	greeting  netio.Signal
 	allowance allowance
 
-	phase   phase
-	err     error // why the connection is over
-	ended   bool  // the handler is done with it
-	idleDue clock.Time
-	stepDue clock.Time // for the preface, the head or the farewell under way
+	phase     phase
+	err       error // why the connection is over
+	complaint error // from the peer's GOAWAY
+	ended     bool  // the handler is done with it
+	idleDue   clock.Time
+	stepDue   clock.Time // for the preface, the head or the farewell under way
 	// signDue is for any frame at all after a request. Without it a dead
 	// connection would fail every request until TCP notices.
 	signDue clock.Time

@@ -1,6 +1,7 @@
 package h2conn
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -96,9 +97,9 @@ func (c *Conn) take(now clock.Time, err error) bool {
 		}
 	}
 	if errors.Is(err, io.EOF) {
-		c.fail(io.ErrUnexpectedEOF) // which no stream's reader takes for its end
+		c.fail(cmp.Or(c.complaint, io.ErrUnexpectedEOF)) // which no stream's reader takes for its end
 	} else if err != nil && !errors.Is(err, netio.ErrWouldBlock) {
-		c.fail(err)
+		c.fail(cmp.Or(c.complaint, err))
 	}
 	return c.err == nil
 }
@@ -273,12 +274,13 @@ func (c *Conn) takeGoAway(f *http2.Frame) {
 		}
 	}
 	c.charge()
-	switch code := http2.Code(binary.BigEndian.Uint32(f.Payload[4:])); {
-	case code != http2.NoError:
-		c.fail(fmt.Errorf("it ended the connection (%v %.200q)", code, f.Payload[8:]))
-	case c.isServer(): // that only ends our pushes
-		c.pushes = false
-	default:
+	// An origin that objects to some users' resets may still answer the others.
+	if code := http2.Code(binary.BigEndian.Uint32(f.Payload[4:])); code != http2.NoError {
+		c.complaint = fmt.Errorf("it ended the connection (%v %.200q)", code, f.Payload[8:])
+	}
+	if c.pushes = false; !c.isServer() {
 		c.refuseNew()
+	} else if c.complaint != nil {
+		c.fail(c.complaint)
 	}
 }

@@ -147,7 +147,12 @@ func TestHTTP2OriginsThatDoNotAnswer(t *testing.T) {
 		kind, want string
 		dials      int64
 	}{
-		"goaway":         {goAway, "bytes", "200 content <nil>", 2},
+		"goaway": {goAway, "bytes", "200 content <nil>", 2},
+		"complaint": {func(f *http2.Framer, id uint32) bool {
+			_ = f.WriteGoAway(id, http2.ErrCodeEnhanceYourCalm, nil)
+			respond(f, id, true, ":status 201")
+			return true
+		}, "GET", "201", 2},
 		"goaway, stream": {goAway, "stream", "200 content <nil>", 2},
 		"refusal":        {refuse, "stream", "200 content <nil>", 1},
 		"close, GET":     {vanish, "GET", "200  <nil>", 2},
