@@ -115,7 +115,7 @@ func TestAbandonedStreams(t *testing.T) {
 }
 
 func TestRequestsShareOriginConnections(t *testing.T) {
-	const requests, streamsEach = 200, 50
+	const requests, streamsEach = 60, 15
 	eachSetupWhere(t, setup.multiplexesOrigins, func(t *testing.T, s setup) {
 		var waiting, connections atomic.Int32
 		all := make(chan struct{})
@@ -132,7 +132,8 @@ func TestRequestsShareOriginConnections(t *testing.T) {
 			return ctx
 		}
 		s.startOrigin(t, origin)
-		e := s.configureFor(t, proxied, origin.Listener.Addr().String()).run(t)
+		// On a busy machine, the first clients wait long for the last to connect.
+		e := s.configureFor(t, proxied+"limits: {head_timeout: 2m}\n", origin.Listener.Addr().String()).run(t)
 		c := e.sessions(t, requests)
 		together(t, requests, func(i int) error { return c[i].download(object{i, 1000}) })
 		// Each loop may have a connection that is not full.

@@ -9,9 +9,11 @@ import (
 	"net/textproto"
 	"strconv"
 	"strings"
+	"time"
 )
 
 func (s *script) newRequest(ctx context.Context, method, url string, header http.Header, body io.Reader) *http.Request {
+	s.awaitAnswered()
 	if strings.HasPrefix(url, "/") {
 		url = s.edge.url(url)
 	}
@@ -19,6 +21,16 @@ func (s *script) newRequest(ctx context.Context, method, url string, header http
 	s.Check(err)
 	req.Header, req.Host = header, header.Get("Host")
 	return req
+}
+
+// awaitAnswered lets the requests whose responses were read end in the server too.
+// Only then are their connections to origins free for the next.
+func (s *script) awaitAnswered() {
+	for end := time.Now().Add(time.Second); s.answered > 0 && !s.ending; time.Sleep(time.Millisecond) {
+		if counted := s.edge.status(s).Requests; counted >= s.counted+s.answered || time.Now().After(end) {
+			s.counted, s.answered = counted, 0
+		}
+	}
 }
 
 func (s *script) request(args []string) {
@@ -42,6 +54,7 @@ func (s *script) response(patterns []string) {
 	oldest := s.responses[0]
 	s.responses = s.responses[1:]
 	s.match(next(s, oldest, "a response"), patterns)
+	s.answered++
 }
 
 // clientStream is the client's end of an exchange that a script takes step by step.

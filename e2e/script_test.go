@@ -24,11 +24,13 @@ type script struct {
 	ctx    context.Context // ends with the script
 	cancel context.CancelFunc
 
-	responses []chan string // to the requests under way, oldest first
-	arrivals  chan exchange
-	serving   exchange
-	streams   map[string]stream
-	wires     map[string]*wire
+	responses         []chan string // to the requests under way, oldest first
+	answered, counted uint64        // responses read since the server had counted so many requests
+	ending            bool          // the server was told to stop
+	arrivals          chan exchange
+	serving           exchange
+	streams           map[string]stream
+	wires             map[string]*wire
 }
 
 type scriptKey struct{}
@@ -117,6 +119,7 @@ func (s *script) finish(t testing.TB) {
 }
 
 func (s *script) start([]string) {
+	s.ending, s.answered, s.counted = false, 0, 0
 	s.edge = s.setup.newEdge(s, s.Getenv("WORK"))
 	for _, path := range surely(filepath.Glob(s.MkAbs("*.yaml"))) {
 		s.edge.write(s, filepath.Base(path), s.ReadFile(path))
@@ -131,9 +134,15 @@ func (s *script) start([]string) {
 	s.Setenv("ADMIN", strings.TrimPrefix(s.edge.adminURL, "http://"))
 }
 
-func (s *script) stop([]string) { s.edge.stop(s) }
+func (s *script) stop([]string) {
+	s.ending = true
+	s.edge.stop(s)
+}
 
-func (s *script) signal(args []string) { s.Check(s.edge.cmd.Process.Signal(signals[args[0]])) }
+func (s *script) signal(args []string) {
+	s.ending = s.ending || args[0] == "TERM"
+	s.Check(s.edge.cmd.Process.Signal(signals[args[0]]))
+}
 
 func (s *script) await(args []string) {
 	match := s.edge.await(s, filepath.FromSlash(args[0]), args[1])
