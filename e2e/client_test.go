@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -90,8 +92,9 @@ type session struct {
 	edge *edge
 	ctx  context.Context // bounds its requests
 	// hangUp closes the connection, whatever is under way.
-	hangUp func()
-	closed <-chan struct{} // by either end
+	hangUp      func()
+	closed      <-chan struct{} // by either end
+	toldToClose atomic.Bool
 }
 
 func (e *edge) connect(t *testing.T) *session {
@@ -122,11 +125,20 @@ func (e *edge) connect(t *testing.T) *session {
 // do returns a 200 response, whose body is yet to be read.
 func (s *session) do(ctx context.Context, method, target string, body io.Reader) (*http.Response, error) {
 	resp, err := s.RoundTrip(surely(http.NewRequestWithContext(ctx, method, s.edge.url(target), body)))
+	if err == nil && resp.Close {
+		s.toldToClose.Store(true)
+	}
 	if err == nil && resp.StatusCode != http.StatusOK {
 		resp.Body.Close()
 		return nil, fmt.Errorf("%s %s: %s", method, target, resp.Status)
 	}
 	return resp, err
+}
+
+// gaveUp reports whether err means that net/http has dropped a sound connection,
+// as it does when a busy machine keeps its writer from running for 50 ms.
+func (s *session) gaveUp(err error) bool {
+	return err != nil && strings.HasSuffix(err.Error(), "persistConn.readLoop exiting") && !s.toldToClose.Load()
 }
 
 // start sends a request whose outcome does not matter.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"edgego/internal/buf"
 	"edgego/internal/cli"
 )
 
@@ -21,7 +22,11 @@ const raceOptions = "GORACE=atexit_sleep_ms=0"
 
 // TestMain puts the test binary on PATH as edgego, so that -race covers the server.
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "8") // the tests mostly wait; the command line overrides this
+	parallel := "8"     // the tests mostly wait
+	if buf.Invariants { // but under the race detector they compute, and would starve each other
+		parallel = "4"
+	}
+	_ = flag.Set("test.parallel", parallel) // the command line overrides this
 	testscript.Main(m, map[string]func(){"edgego": func() { os.Exit(cli.Main()) }})
 }
 

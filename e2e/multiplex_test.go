@@ -155,7 +155,9 @@ func (e *edge) keepBusy(t *testing.T, request func(c *session, o object) error, 
 	for id, c := range e.sessions(t, 4) {
 		clients.Go(func() {
 			for ; !over.Load(); served.Add(1) {
-				if err := request(c, object{id % 2, 100 << (3 * id)}); err != nil {
+				if err := request(c, object{id % 2, 100 << (3 * id)}); c.gaveUp(err) {
+					c = e.connect(t)
+				} else if err != nil {
 					t.Error(err)
 					return
 				}
