@@ -96,6 +96,9 @@ func ask(pool *Pool, kind string) string {
 	switch kind {
 	case "GET":
 		req.Method, req.Body = kind, msg.Body{}
+	case "call":
+		req.TakesTrailers = true
+		req.Header.Add(msg.ContentType, []byte("application/grpc"))
 	case "stream":
 		req.Body = msg.Body{Length: msg.UnknownLength, Stream: upload}
 	case "upgrade":
@@ -153,6 +156,7 @@ func TestHTTP2OriginsThatDoNotAnswer(t *testing.T) {
 			respond(f, id, true, ":status 201")
 			return true
 		}, "GET", "201", 2},
+		"deadline":       {func(f *http2.Framer, id uint32) bool { return f.WriteRSTStream(id, http2.ErrCodeCancel) == nil }, "call", "499 client", 1},
 		"goaway, stream": {goAway, "stream", "200 content <nil>", 2},
 		"refusal":        {refuse, "stream", "200 content <nil>", 1},
 		"close, GET":     {vanish, "GET", "200  <nil>", 2},

@@ -81,6 +81,17 @@ func (s *stream) accept() {
 	s.resp.Body.Stream, s.resp.Body.Owner = &s.h2, s
 }
 
+// errCallCancelled resets the client's stream too. A 502 would read as a reason to try again.
+var errCallCancelled = msg.Refuse(msg.StatusClientGone, "the origin cancelled the call, as it does at the client's deadline")
+
+// Blame implements msg.Blamer.
+func (s *stream) Blame(err error) error {
+	if s.call && errors.Is(err, h2conn.ResetError{Code: http2.Cancel}) {
+		return errCallCancelled
+	}
+	return s.flight.Blame(err)
+}
+
 func (s *stream) reach(err error) reach {
 	reset, isReset := errors.AsType[h2conn.ResetError](err)
 	switch {

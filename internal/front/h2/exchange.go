@@ -82,7 +82,9 @@ func (x *exchange) respond(resp *msg.Response, failure *msg.Error) (msg.Outcome,
 	if broken := x.stream.Err(); broken != nil {
 		err = x.Blame(broken)
 	}
-	outcome.Err = msg.AsError(err)
+	if outcome.Err = msg.AsError(err); outcome.Err.Status == msg.StatusClientGone {
+		return outcome, http2.Cancel
+	}
 	return outcome, http2.InternalError
 }
 
