@@ -51,14 +51,13 @@ func Holds(req *msg.Request, resp *msg.Response) bool {
 
 // unpack moves a stored response's fields to where they can be read and changed.
 func unpack(resp *msg.Response) {
-	http1.ParseBlock(resp.Block, &resp.Header)
-	resp.Block = nil
+	http1.Unpack(resp)
 }
 
 func notModified(request, response *msg.Header) bool {
 	if request.Has(msg.IfNoneMatch) {
 		for tag := range request.Elements(msg.IfNoneMatch) {
-			if string(tag) == "*" || response.Has(msg.ETag) && weakMatch(tag, response.Get(msg.ETag)) {
+			if string(tag) == "*" || response.Has(msg.ETag) && encoding.WeakMatch(tag, response.Get(msg.ETag)) {
 				return true
 			}
 		}
@@ -80,13 +79,7 @@ func notModified(request, response *msg.Header) bool {
 // the tags of full responses, so the comparison is weak.
 func Confirms(notModified, stored *msg.Header) bool {
 	return !notModified.Has(msg.ETag) || !stored.Has(msg.ETag) ||
-		weakMatch(notModified.Get(msg.ETag), stored.Get(msg.ETag))
-}
-
-// weakMatch compares entity tags without regard to whether they are weak.
-func weakMatch(a, b []byte) bool {
-	weak := []byte("W/")
-	return bytes.Equal(bytes.TrimPrefix(a, weak), bytes.TrimPrefix(b, weak))
+		encoding.WeakMatch(notModified.Get(msg.ETag), stored.Get(msg.ETag))
 }
 
 // rangeStillApplies evaluates If-Range, which takes only strong validators.

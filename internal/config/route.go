@@ -113,3 +113,11 @@ func parseFileName(text string) (string, error) {
 	}
 	return text, nil
 }
+
+// StrippedPrefix returns what strip_prefix removes from the decoded path, if anything.
+func (r *Route) StrippedPrefix() string {
+	if !r.StripPrefix {
+		return ""
+	}
+	return strings.TrimSuffix(r.Path, "/")
+}

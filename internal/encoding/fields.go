@@ -119,3 +119,9 @@ func cutQuote(tag []byte) (open, quote []byte) {
 	open = bytes.TrimSuffix(tag, []byte(`"`))
 	return open, tag[len(open):]
 }
+
+// WeakMatch compares entity tags without regard to whether they are weak.
+func WeakMatch(a, b []byte) bool {
+	weak := []byte(weakPrefix)
+	return bytes.Equal(bytes.TrimPrefix(a, weak), bytes.TrimPrefix(b, weak))
+}

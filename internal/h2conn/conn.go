@@ -65,7 +65,7 @@ type Conn struct {
 	complaint error // from the peer's GOAWAY
 	ended     bool  // the handler is done with it
 	idleDue   clock.Time
-	stepDue   clock.Time // for the preface, the head or the farewell under way
+	stepDue   clock.Time // for the preface or the head under way
 	// signDue is for any frame at all after a request. Without it a dead
 	// connection would fail every request until TCP notices.
 	signDue clock.Time

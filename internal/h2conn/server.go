@@ -3,7 +3,6 @@ package h2conn
 import (
 	"encoding/binary"
 	"io"
-	"net/http"
 
 	"edgego/internal/buf"
 	"edgego/internal/clock"
@@ -74,7 +73,7 @@ func (s *Stream) Respond(resp *msg.Response, content []byte, end bool) error {
 	e := &c.encoder
 	start, p := c.beginBlock()
 	p = e.AppendFields(e.AppendLines(e.AppendStatus(p, resp.Status), resp.Block), &resp.Header)
-	if resp.Body.Length != msg.UnknownLength && resp.Status >= http.StatusOK && resp.Status != http.StatusNoContent {
+	if resp.StatesLength() {
 		p = e.AppendLength(p, resp.Body.Length)
 	}
 	if s.endBlock(p, start, end && len(content) == 0); len(content) == 0 {

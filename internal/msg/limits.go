@@ -1,6 +1,9 @@
 package msg
 
-import "net/http"
+import (
+	"net/http"
+	"time"
+)
 
 // Limits bounds a request head.
 type Limits struct {
@@ -10,6 +13,11 @@ type Limits struct {
 // HeadTooLarge refuses a head past HeadSize.
 func HeadTooLarge(limit int) *Error {
 	return Refuse(http.StatusRequestHeaderFieldsTooLarge, "the head exceeds %d bytes (limits.head_size)", limit)
+}
+
+// HeadTooSlow refuses a head that is not complete within the limit.
+func HeadTooSlow(limit time.Duration) *Error {
+	return Refuse(http.StatusRequestTimeout, "the head took over %v (limits.head_timeout)", limit)
 }
 
 // TooManyFields refuses a head past HeadFields.

@@ -27,6 +27,11 @@ func BodyAllowed(method string, status int) bool {
 	return status >= 200 && status != http.StatusNoContent && status != http.StatusNotModified && method != "HEAD"
 }
 
+// StatesLength reports whether a client is told the body's length.
+func (r *Response) StatesLength() bool {
+	return r.Body.Length != UnknownLength && r.Status >= http.StatusOK && r.Status != http.StatusNoContent
+}
+
 // Dates formats the Date field.
 var Dates = &clock.Text{Layout: http.TimeFormat, Zone: time.UTC}
 

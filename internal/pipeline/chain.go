@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"fmt"
-	"strings"
 
 	"edgego/internal/config"
 	"edgego/internal/freshness"
@@ -43,9 +42,5 @@ func source(r *config.Route) string {
 	for _, origin := range r.Pool.Servers {
 		servers = append(servers, origin.URL)
 	}
-	stripped := ""
-	if r.StripPrefix {
-		stripped = strings.TrimSuffix(r.Path, "/")
-	}
-	return fmt.Sprintf("%q %q %q %q %v %v", servers, r.Pool.TLS.ServerName, r.Host, stripped, *r.Cache, r.Compress)
+	return fmt.Sprintf("%q %q %q %q %v %v", servers, r.Pool.TLS.ServerName, r.Host, r.StrippedPrefix(), *r.Cache, r.Compress)
 }

@@ -76,7 +76,7 @@ func (x *exchange) readRequest() (err error) {
 			req.Target = nil // the buffer has moved
 			req.Header.Reset()
 			if errors.Is(err, os.ErrDeadlineExceeded) {
-				return msg.Refuse(http.StatusRequestTimeout, "the head took over %v (limits.head_timeout)", x.settings.HeadTimeout)
+				return msg.HeadTooSlow(x.settings.HeadTimeout)
 			}
 			return x.Blame(err)
 		}

@@ -90,7 +90,7 @@ func (x *exchange) readHead() error {
 	limits := &x.settings.Limits
 	for {
 		if _, err := x.in.fill(x.in.grown(), x.req.Start.Add(x.settings.HeadTimeout)); err != nil {
-			return msg.Refuse(http.StatusRequestTimeout, "the head took over %v (limits.head_timeout)", x.settings.HeadTimeout)
+			return msg.HeadTooSlow(x.settings.HeadTimeout)
 		}
 		var payload []byte
 		t, length, size, err := x.in.peekFrame()

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"edgego/internal/config"
 	"edgego/internal/msg"
@@ -38,9 +37,7 @@ func New(route *config.Route, pool *upstream.Pool) *Proxy {
 	if route.Host != config.HostOfOrigin {
 		p.host = []byte(route.Host)
 	}
-	if route.StripPrefix {
-		p.stripBytes = len(strings.TrimSuffix(route.Path, "/"))
-	}
+	p.stripBytes = len(route.StrippedPrefix())
 	p.confined = slices.ContainsFunc(route.Pool.Servers, func(o config.Origin) bool { return o.BasePath != "" })
 	return p
 }

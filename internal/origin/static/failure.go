@@ -50,8 +50,8 @@ func (o *Origin) errorPage(req *msg.Request, status int) *msg.Response {
 	if err != nil {
 		return nil
 	}
-	http1.ParseBlock(resp.Block, &resp.Header)
-	resp.Status, resp.Block = status, nil
+	http1.Unpack(resp)
+	resp.Status = status
 	resp.Header.Del(aboutVersion)
 	resp.Header.Add(msg.CacheControl, noStore)
 	keepOffLoop(req, resp)

@@ -31,9 +31,7 @@ type Origin struct {
 // New returns the origin of a static route.
 func New(route *config.Route, cache *Cache) *Origin {
 	o := &Origin{tree: newTree(route, cache), errorPages: map[int][]byte{}, subtree: strings.HasSuffix(route.Path, "/")}
-	if route.StripPrefix {
-		o.stripBytes = len(strings.TrimSuffix(route.Path, "/"))
-	}
+	o.stripBytes = len(route.StrippedPrefix())
 	for _, name := range route.Static.Index {
 		o.index = append(o.index, []byte(name))
 	}

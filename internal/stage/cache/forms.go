@@ -42,8 +42,7 @@ func (v *visit) useForm(resp *msg.Response, o *store.Object, m meta) {
 	}
 	switch {
 	case form == nil: // without a Block, it is compressed while it is sent
-		http1.ParseBlock(resp.Block, &resp.Header)
-		resp.Block = nil
+		http1.Unpack(resp)
 	case len(form.Body) == 0:
 		form.Touch()
 		form.Release()

@@ -52,7 +52,7 @@ func mayResumeAForm(req *msg.Request, resp *msg.Response) bool {
 // consider compresses a response if both it and its client are fit for that.
 func consider(req *msg.Request, resp *msg.Response) {
 	shared := resp.Block != nil || req.Cache.Outcome.FromStore()
-	unpack(resp)
+	http1.Unpack(resp)
 	h, body := &resp.Header, &resp.Body
 	if !msg.BodyAllowed("GET", resp.Status) || !encoding.Eligible(resp) {
 		return
@@ -79,12 +79,6 @@ func consider(req *msg.Request, resp *msg.Response) {
 	if sent {
 		s.compress(body, coding)
 	}
-}
-
-// unpack turns a Block into fields.
-func unpack(resp *msg.Response) {
-	http1.ParseBlock(resp.Block, &resp.Header)
-	resp.Block = nil
 }
 
 // relabel changes the fields of a plain body into those of its streamed form.

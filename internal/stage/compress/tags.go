@@ -1,10 +1,9 @@
 package compress
 
 import (
-	"bytes"
-
 	"edgego/internal/encoding"
 	"edgego/internal/msg"
+	"edgego/internal/wire/http1"
 )
 
 // A client may hold a form under a tag that only edgego knows. On the way in, a
@@ -80,23 +79,18 @@ func dropFormTags(req *msg.Request, id msg.FieldID) {
 // isFormOf reports whether tag names an encoded form of plain, by weak comparison.
 func isFormOf(tag, plain []byte) bool {
 	var storage [128]byte
-	return encoding.CodingOfETag(tag) != encoding.Identity && sameTag(encoding.AppendPlainETag(storage[:0], tag), plain)
-}
-
-func sameTag(a, b []byte) bool {
-	weak := []byte("W/")
-	return bytes.Equal(bytes.TrimPrefix(a, weak), bytes.TrimPrefix(b, weak))
+	return encoding.CodingOfETag(tag) != encoding.Identity && encoding.WeakMatch(encoding.AppendPlainETag(storage[:0], tag), plain)
 }
 
 // confirm gives a 304 the ETag and Vary of the copy that the client holds.
 func confirm(req *msg.Request, resp *msg.Response, held []byte) {
-	unpack(resp)
+	http1.Unpack(resp)
 	h := &resp.Header
 	current, holdsPlain := h.Get(msg.ETag), false
 	for tag, rest := msg.NextElement(held); tag != nil; tag, rest = msg.NextElement(rest) {
 		isForm := encoding.CodingOfETag(tag) != encoding.Identity
 		next, _ := msg.NextElement(rest)
-		if isForm && (sameTag(tag, current) || isFormOf(tag, next) && (current == nil || sameTag(next, current))) {
+		if isForm && (encoding.WeakMatch(tag, current) || isFormOf(tag, next) && (current == nil || encoding.WeakMatch(next, current))) {
 			if h.DelFunc(encoding.DescribesPlain); current != nil {
 				h.Add(msg.ETag, tag)
 			}

@@ -145,6 +145,12 @@ func ParseBlock(block []byte, h *msg.Header) {
 	}
 }
 
+// Unpack turns a response's Block into fields.
+func Unpack(resp *msg.Response) {
+	ParseBlock(resp.Block, &resp.Header)
+	resp.Block = nil
+}
+
 // HeadEnds reports whether p contains an empty line, so that a head that was
 // incomplete is worth parsing again.
 func HeadEnds(p []byte) bool {

@@ -2,7 +2,6 @@ package http3
 
 import (
 	"bytes"
-	"net/http"
 	"slices"
 	"strconv"
 
@@ -28,7 +27,7 @@ func AppendResponse(p []byte, resp *msg.Response) []byte {
 		block = block[end+len("\r\n"):]
 	}
 	p = appendFields(p, &resp.Header)
-	if resp.Status >= http.StatusOK && resp.Status != http.StatusNoContent && resp.Body.Length != msg.UnknownLength {
+	if resp.StatesLength() {
 		var digits [20]byte
 		p = section.AppendString(section.AppendInt(p, namedLine, 4, contentLength), strconv.AppendInt(digits[:0], resp.Body.Length, 10))
 	}
