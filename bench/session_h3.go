@@ -67,9 +67,7 @@ func (s h3Session) roundTrip(request string) (*http.Response, error) {
 	if _, err := stream.Write(frame); err != nil {
 		return nil, err
 	}
-	if err := stream.Close(); err != nil {
-		return nil, err
-	}
+	_ = stream.Close() // It fails if the server has answered already, and stopped reading.
 	reply := &h3Reply{in: quicvarint.NewReader(stream)}
 	return reply.head()
 }
