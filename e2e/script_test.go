@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -47,6 +48,12 @@ var commands = map[string]func(*script, []string){
 	"shut": (*script).shut, "close": (*script).close, "closed": (*script).closed,
 }
 
+// addCommands lets a file bring commands of its own.
+func addCommands(more map[string]func(*script, []string)) bool {
+	maps.Copy(commands, more)
+	return true
+}
+
 func TestScripts(t *testing.T) {
 	cmds := map[string]func(*testscript.TestScript, bool, []string){}
 	for name, command := range commands {
@@ -78,12 +85,21 @@ var rawClient, rawOrigin = regexp.MustCompile(`(?m)^dial `), regexp.MustCompile(
 
 // scripts lists those that can run on the setup.
 func (s setup) scripts(t *testing.T) []string {
-	return slices.DeleteFunc(surely(filepath.Glob("testdata/*.txtar")), func(path string) bool {
+	paths := surely(filepath.Glob("testdata/*.txtar"))
+	if s.isSample() {
+		paths = append(paths, surely(filepath.Glob("testdata/*/*.txtar"))...)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool {
 		text, err := os.ReadFile(path)
 		check(t, err)
 		return s.multiplexesClients() && rawClient.Match(text) || s.multiplexesOrigins() && rawOrigin.Match(text) ||
 			!s.plain() && strings.HasPrefix(filepath.Base(path), "tls_") // these choose their own listeners
 	})
+}
+
+// isSample picks three setups that between them have each engine and each version of HTTP.
+func (s setup) isSample() bool {
+	return s.client == h3 && s.origin == h1 || s.client == h2 && s.origin == h2 && s.engine == "std" || s.plain() && s.engine == allowedEngines()[0]
 }
 
 // holds decides a script's conditions, such as [h3] and [origin-h2].

@@ -20,15 +20,17 @@ var layers = [][]string{
 	{"front"},
 	{"stage/"},
 	{"origin/"},
-	{"upstream", "store", "certs"},
+	{"upstream", "store", "diskcache", "certs", "broadcast", "token", "limiter"},
+	{"balance", "purge", "redisconn", "keylist", "fastcgi"},
 	{"h1conn", "h2conn", "freshness", "conditional"},
 	{"encoding", "encoding/"},
 	{"netio", "disk"},
-	{"wire/http1", "wire/http2", "wire/http3"},
+	{"wire/http1", "wire/http2", "wire/http3", "wire/websocket", "wire/fastcgi", "device"},
 	{"wire/section"},
 	{"msg", "config/"},
 	{"config", "metrics", "logring", "buf", "clock", "testrig"},
-	{"pemfile", "hostmap", "datadir", "pagecache"},
+	{"rulelang"},
+	{"textfile", "pemfile", "hostmap", "datadir", "pagecache"},
 }
 
 // systemCode may use unsafe and make system calls itself.

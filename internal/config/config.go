@@ -9,7 +9,10 @@
 //	required  the key must be present and, if it is a list, not empty
 //	min, max  inclusive bounds
 //	enum      the accepted words
-//	as        the kind of text: see (*decoder).parseString
+//	as        the kind of text, in the reference and for (*decoder).parseString
+//
+// The keys of an embedded struct are its parent's. A type may read or check
+// itself: see hooks.go.
 //
 // A Config that this package returns has every default filled in and every
 // path made absolute.
@@ -46,6 +49,7 @@ type Config struct {
 	HTTP3 bool `yaml:"http3" default:"true"`
 	// The certificate authority of the sites with `tls: auto`.
 	ACME ACME `yaml:"acme"`
+	Surroundings
 	// Named groups of origin servers, for routes to refer to.
 	Pools map[string]*Pool `yaml:"pools"`
 	// What to serve, and where. At least one site is needed.

@@ -54,10 +54,12 @@ func (f field) with(v reflect.Value) field { return field{f.key, f.tag, v} }
 
 func (f field) required() bool { return f.tag.Get("required") != "" }
 
-// fieldsOf lists the fields of a struct that have a key.
+// fieldsOf lists the fields of a struct that have a key, with those of the structs that it embeds.
 func fieldsOf(v reflect.Value) (fields []field) {
 	for f, value := range v.Fields() {
-		if key := f.Tag.Get("yaml"); key != "" {
+		if f.Anonymous {
+			fields = append(fields, fieldsOf(value)...)
+		} else if key := f.Tag.Get("yaml"); key != "" {
 			fields = append(fields, field{key, f.Tag, value})
 		}
 	}
@@ -82,6 +84,8 @@ func (d *decoder) decode(f field, n *yaml.Node) {
 	switch t := f.value.Type(); {
 	case n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!"):
 		d.failf(at, "%s: the tag %s means nothing here; quote the value if it starts with !", f.key, n.Tag)
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[nodal]()):
+		f.address().(nodal).fromNode(d, f, n)
 	case t == reflect.TypeFor[[]int]():
 		d.decodeCPUs(f, n)
 	case t.Kind() == reflect.Slice:
@@ -94,7 +98,11 @@ func (d *decoder) decode(f field, n *yaml.Node) {
 		if t.Kind() == reflect.Pointer {
 			f.value.Set(reflect.New(t.Elem()))
 		}
-		d.decodeStruct(reflect.Indirect(f.value), at, d.entries(n, 0))
+		section := reflect.Indirect(f.value)
+		d.decodeStruct(section, at, d.entries(n, 0))
+		if c, ok := section.Addr().Interface().(checked); ok {
+			c.check(d)
+		}
 	case n.Kind == yaml.ScalarNode && !isNull(n):
 		d.decodeScalar(f, n, at)
 	default:
@@ -151,7 +159,12 @@ func (d *decoder) decodeMap(f field, n *yaml.Node) {
 	}
 	for _, e := range d.entries(n, 0) {
 		key := reflect.ValueOf(e.key)
-		if first := f.value.MapIndex(key); first.IsValid() {
+		if f.value.Type().Elem().Kind() != reflect.Pointer {
+			item := reflect.New(f.value.Type().Elem()).Elem()
+			d.decode(f.with(item), e.value)
+			f.value.SetMapIndex(key, item)
+			continue
+		} else if first := f.value.MapIndex(key); first.IsValid() {
 			d.failf(e.at, "%s: %q is already defined at %s", f.key, e.key, d.at[first.Interface()])
 			continue
 		}
@@ -242,9 +255,10 @@ func (d *decoder) fill(v reflect.Value) {
 }
 
 func expected(t reflect.Type) string {
+	if e, ok := newBehind(t).Interface().(described); ok {
+		return e.expected()
+	}
 	switch {
-	case t == reflect.TypeFor[*RouteCache]():
-		return "true, false or a mapping"
 	case t == reflect.TypeFor[*TLS]():
 		return "auto, internal or a mapping such as {cert: cert.pem, key: key.pem}"
 	case t == reflect.TypeFor[*Static]():

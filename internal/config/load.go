@@ -74,7 +74,7 @@ func ForOrigin(url, listen string) (*Config, error) {
 		return nil, err
 	}
 	route := defaults[Route](thisMachine)
-	route.Proxy, route.Host, route.Cache = origin.URL, HostOfOrigin, new(RouteCache)
+	route.Proxy, route.Host, route.Cache = origin.URL, HostOfOrigin, defaults[RouteCache](thisMachine)
 	c, err := forRoute(route, listen)
 	if err == nil && origin.Network == "tcp" && reaches(origin.Address, c.Sites[0].Listen[0].Address) {
 		return nil, fmt.Errorf("the origin %s is the proxy's own address; choose another with --listen", origin.URL)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 const defaultCacheMemory, minCacheMemory Size = 256 << 20, 1 << 20
@@ -32,14 +31,19 @@ func (d *decoder) resolve(c *Config) {
 	d.resolveAdminTLS(c.Admin.TLS)
 	for _, s := range c.Sites {
 		d.resolveSite(s, &c.ACME)
+		s.Routes = slices.DeleteFunc(s.Routes, func(r *Route) bool { return r == nil })
 		paths := make(map[string]Position)
 		for _, r := range s.Routes {
-			if r != nil {
-				d.checkPath(r, paths)
-				d.resolveRoute(r, c.Pools, names)
-			}
+			d.checkPath(r, paths)
+			d.resolveRoute(r, c.Pools, names)
 		}
 	}
+	d.resolvePHP(c)
+	d.resolveControls(c)
+	d.resolveGuards(c)
+	d.resolveHubs(c)
+	d.resolvePurging(c)
+	d.resolveRules(c)
 	d.checkACME(c)
 	d.checkListeners(c)
 	d.checkHosts(c.Sites)
@@ -79,21 +83,4 @@ func (d *decoder) resolveLimits(l *Limits) {
 	default:
 		l.TargetSize = l.HeadSize
 	}
-}
-
-// isURL tells a proxy's URL from a pool's name.
-func isURL(proxy string) bool { return strings.ContainsAny(proxy, ":/") }
-
-func (d *decoder) resolvePool(name string, p *Pool) {
-	p.Name = name
-	if name == "" || isURL(name) {
-		d.failf(d.at[p], "a pool's name cannot be empty or have : or / in it, as %q does", name)
-	}
-	if p.TLS != (OriginTLS{}) && !slices.ContainsFunc(p.Servers, func(o Origin) bool { return o.TLS || o.URL == "" }) {
-		d.failf(d.at[&p.TLS], "tls: no server of this pool is https://, so its traffic would not be encrypted")
-	}
-	if p.Protocol == ProtocolHTTP1 && slices.ContainsFunc(p.Servers, func(o Origin) bool { return o.H2C }) {
-		d.failf(d.at[&p.Protocol], "protocol: an h2c:// server speaks HTTP/2; write http:// for HTTP/1.1")
-	}
-	d.checkCA("ca", &p.TLS.CA)
 }

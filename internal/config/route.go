@@ -6,23 +6,39 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 )
 
 // resolveRoute checks r as a whole. names lists the pools that have one.
 func (d *decoder) resolveRoute(r *Route, pools map[string]*Pool, names []string) {
-	switch proxied, static := d.given(&r.Proxy) || r.Proxy != "", d.given(&r.Static) || r.Static != nil; {
-	case proxied && static:
-		d.failf(d.at[&r.Static], "a route has proxy or static, not both")
-	case proxied:
+	switch answers := d.answersOf(r); {
+	case len(answers) == 0:
+		d.failf(d.at[r], `this route needs "proxy", "static", "php", "hub" or "respond"`)
+	case len(answers) > 1:
+		d.failf(d.at[answers[1].address], "a route has %s or %s, not both", answers[0].key, answers[1].key)
+	case answers[0].key == "proxy":
 		d.resolveProxy(r, pools, names)
 	case r.Static != nil:
 		d.resolveStatic(r)
-	case !static:
-		d.failf(d.at[r], `this route needs "proxy" or "static"`)
 	}
 	d.resolvePreloads(r)
+}
+
+// An answer is a key that says what answers a route's requests.
+type answer struct {
+	key     string
+	address any
+	set     bool // also without a file
+}
+
+// answersOf lists those that r has, even with a mistake in them.
+func (d *decoder) answersOf(r *Route) []answer {
+	return slices.DeleteFunc([]answer{
+		{"proxy", &r.Proxy, r.Proxy != ""}, {"static", &r.Static, r.Static != nil},
+		{key: "php", address: &r.PHP}, {key: "hub", address: &r.Hub}, {key: "respond", address: &r.Respond},
+	}, func(a answer) bool { return !a.set && !d.given(a.address) })
 }
 
 // resolveProxy points r at its pool. The routes that name one URL share a pool,

@@ -86,10 +86,8 @@ func (d *decoder) parseValue(f field, text string) (any, error) {
 		return d.shortAdmin(text)
 	case AccessLog:
 		return d.shortAccessLog(text)
-	case *RouteCache:
-		return shortRouteCache(text)
 	}
-	return nil, fmt.Errorf("expected %s, found %q", expected(f.value.Type()), text)
+	return d.parseTextual(f.value.Type(), text)
 }
 
 // parseString checks text of the kind that tag names, and returns its one
@@ -168,17 +166,6 @@ func (d *decoder) shortAccessLog(text string) (l AccessLog, err error) {
 	}
 	l.Path, err = d.parseLogPath(text)
 	return l, err
-}
-
-func shortRouteCache(text string) (*RouteCache, error) {
-	on, err := parseBool(text)
-	if err != nil {
-		return nil, fmt.Errorf("expected true, false or a mapping such as {ttl: 1m}, found %q", text)
-	}
-	if !on {
-		return nil, nil
-	}
-	return new(RouteCache), nil
 }
 
 // parseLogPath refuses the words that would silently become a file's name.

@@ -33,6 +33,9 @@ type Pool struct {
 	TLS OriginTLS `yaml:"tls"`
 }
 
+// Forwarding is how a route uses its pool.
+type Forwarding struct{}
+
 // The values of Pool.Protocol.
 const (
 	ProtocolAuto  = "auto"

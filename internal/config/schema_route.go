@@ -1,14 +1,13 @@
 package config
 
-import "time"
-
-// Route is the handling of the requests under one path. It has either `proxy` or
-// `static`.
+// Route is the handling of the requests under one path. It has one of `proxy`,
+// `static`, `php`, `hub` and `respond`.
 type Route struct {
 	// A path that ends in `/` matches its subtree, and itself without the
 	// slash; any other matches exactly. Requests are matched by their decoded
 	// path, without dot segments and repeated slashes.
 	Path string `yaml:"path" as:"URL path" default:"/"`
+	Matching
 	// Where requests go: the name of a pool, or the URL of one server.
 	Proxy string `yaml:"proxy" as:"pool or URL"`
 	// Pool is what Proxy resolves to. It is one of Config.Pools, or nil on a
@@ -16,6 +15,13 @@ type Route struct {
 	Pool *Pool
 	// The folder whose files answer the requests.
 	Static *Static `yaml:"static"`
+	// The PHP application that answers the requests.
+	PHP *PHP `yaml:"php"`
+	// The broadcast hub that answers the requests.
+	Hub *Hub `yaml:"hub"`
+	// A fixed response.
+	Respond *Respond `yaml:"respond"`
+	Forwarding
 	// The `Host` to send to the origin. By default it is the client's; `origin`
 	// sends the host of the server's own URL.
 	Host string `yaml:"host" as:"authority"`
@@ -31,6 +37,9 @@ type Route struct {
 	Preload []Preload `yaml:"preload"`
 	// Also push the paths in `preload` to the HTTP/2 clients that allow it.
 	Push bool `yaml:"push" default:"false"`
+
+	Guards
+	Controls
 }
 
 // Static is a folder of files to serve. Its short form is `static: DIR`.
@@ -61,28 +70,6 @@ type Preload struct {
 	// Fetch it with CORS, as the page must then do too. By default that holds
 	// for `font` and `fetch`.
 	CrossOrigin bool `yaml:"crossorigin"`
-}
-
-// RouteCache is the cache policy of a route. Its short forms are `cache: false`
-// and `cache: true`, which stores what the origin's headers allow and invents
-// no lifetime. Whatever is set here, a response with `Set-Cookie`, `private`
-// or `no-store` is never stored.
-type RouteCache struct {
-	// The lifetime of a response to which the origin gives none. It does not
-	// apply to a request with `Authorization` or `Cookie`.
-	TTL time.Duration `yaml:"ttl"`
-	// How long past its lifetime a response may be served while it is
-	// refreshed or the origin fails, unless the origin sets its own
-	// `stale-while-revalidate` and `stale-if-error`.
-	Stale time.Duration `yaml:"stale"`
-	// Give a response without a lifetime a tenth of the time since its
-	// `Last-Modified`, at most a day. It does not apply to a request with
-	// `Authorization` or `Cookie`.
-	Heuristic bool `yaml:"heuristic" default:"false"`
-	// The responses are the same for every client that edgego itself admits, as
-	// by a client certificate. Otherwise such a request counts as carrying
-	// `Authorization`.
-	Shared bool `yaml:"shared" default:"false"`
 }
 
 // HostOfOrigin is the Route.Host that stands for the Host of the chosen Origin.

@@ -22,6 +22,11 @@ type Site struct {
 	RedirectPort int `yaml:"redirect_port" min:"1" max:"65535"`
 	// The routes. Their order does not matter: the longest matching path wins.
 	Routes []*Route `yaml:"routes" required:"true"`
+
+	Ruling
+	Purging
+	Guards
+	Controls
 }
 
 // Listener is an address that serves sites. Equal values are one socket.

@@ -123,7 +123,7 @@ func TestStaticAndPreload(t *testing.T) {
 		},
 	})
 	for route, want := range map[string]string{
-		"path: /":                                          `needs "proxy" or "static"`,
+		"path: /":                                          `needs "proxy", "static"`,
 		"statc: www":                                       `did you mean "static"`,
 		"static: www, " + toApp:                            "not both",
 		"static: none":                                     "cannot read",

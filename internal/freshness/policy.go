@@ -17,10 +17,10 @@ const (
 	Cookie
 )
 
-// CredentialsOf returns those of a request. A client certificate counts as
+// CredentialsOf returns those of a request. Whatever edgego admitted it by counts as
 // Authorization, unless the route's responses are the same for all who get in.
 func CredentialsOf(req *msg.Request, o Options) (c Credentials) {
-	if req.Header.Has(msg.Authorization) || req.TLS != nil && req.TLS.ClientCert != nil && !o.Shared {
+	if req.Header.Has(msg.Authorization) || (req.Admitted || req.TLS != nil && req.TLS.ClientCert != nil) && !o.Shared {
 		c |= Authorization
 	}
 	if req.Header.Has(msg.Cookie) {

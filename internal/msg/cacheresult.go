@@ -59,13 +59,16 @@ const (
 	ReasonTooLarge
 	ReasonNoRoom
 	ReasonOriginError
+	ReasonRule
+	ReasonBypass
+	ReasonUnknownKey
 )
 
 func (r CacheReason) String() string {
 	return [...]string{
 		"", "method", "upgrade", "request-body", "precondition", "request-no-store", "only-if-cached", "status",
 		"no-store", "private", "set-cookie", "authorization", "cookie", "vary-all", "no-lifetime", "too-large",
-		"no-room", "origin-error",
+		"no-room", "origin-error", "rule", "bypass", "unknown-key",
 	}[r]
 }
 

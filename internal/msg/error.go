@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 )
 
 // Fault says who caused an error.
@@ -29,6 +30,8 @@ type Error struct {
 	Unsent bool
 	// Err is the cause. A client is shown only the causes that are its own fault.
 	Err error
+	// Fields go into the response, such as Retry-After.
+	Fields []Field
 }
 
 func (e *Error) Error() string { return e.Err.Error() }
@@ -41,6 +44,12 @@ var ErrClientGone = Refuse(StatusClientGone, "the client closed the connection")
 // Refuse returns an error that is the client's fault.
 func Refuse(status int, format string, args ...any) *Error {
 	return &Error{Status: status, Fault: ClientFault, Err: fmt.Errorf(format, args...)}
+}
+
+// With returns a copy of e whose response has one more field.
+func (e Error) With(name, value string) *Error {
+	e.Fields = append(slices.Clip(e.Fields), NewField(name, value))
+	return &e
 }
 
 // AsError returns the *Error in err, or makes err an internal error.

@@ -40,6 +40,7 @@ const (
 	Link
 	Location
 	MaxForwards
+	Origin
 	Pragma
 	Priority
 	ProxyAuthenticate
@@ -61,6 +62,7 @@ const (
 	XForwardedFor
 	XForwardedHost
 	XForwardedProto
+	XRequestID
 	fieldCount
 )
 
@@ -80,7 +82,7 @@ var fieldNames = [fieldCount]string{
 	Trailer: "Trailer", TransferEncoding: "Transfer-Encoding", Upgrade: "Upgrade", UserAgent: "User-Agent",
 	Vary: "Vary", Via: "Via", XForwardedFor: "X-Forwarded-For", XForwardedHost: "X-Forwarded-Host",
 	XForwardedProto: "X-Forwarded-Proto", AltSvc: "Alt-Svc", ClientCert: "Client-Cert", EarlyData: "Early-Data",
-	Link: "Link", Priority: "Priority",
+	Link: "Link", Priority: "Priority", Origin: "Origin", XRequestID: "X-Request-Id",
 }
 
 // nameTable finds known names by open addressing.
@@ -98,6 +100,11 @@ var nameTable, nameBytes = func() (table [512]FieldID, names [fieldCount][]byte)
 
 func nameSlot(name []byte) uint {
 	return (uint(len(name))*67 + uint(name[0]|0x20)*13 + uint(name[len(name)-1]|0x20)) % 512
+}
+
+// NewField returns a field whose name is not known until the configuration is read.
+func NewField(name, value string) Field {
+	return Field{Name: []byte(name), Value: []byte(value), ID: Identify([]byte(name))}
 }
 
 // Identify returns the id of a field name in any letter case.

@@ -43,6 +43,16 @@ func (h *Header) Get(id FieldID) []byte {
 	return nil
 }
 
+// Find returns the first value of a field by its name in any letter case, or nil.
+func (h *Header) Find(name string) []byte {
+	for i := range h.fields {
+		if EqualFold(h.fields[i].Name, name) {
+			return h.fields[i].Value
+		}
+	}
+	return nil
+}
+
 // Time returns the date in a field, if it has a valid one.
 func (h *Header) Time(id FieldID) (t time.Time, ok bool) {
 	value := h.Get(id)
@@ -118,6 +128,13 @@ func (h *Header) Append(id FieldID, name, value []byte) {
 	f := &h.fields[len(h.fields)-1]
 	f.Name, f.Value, f.ID = name, value, id
 	h.present |= 1 << id
+}
+
+// AppendFields adds fields, whose bytes it shares.
+func (h *Header) AppendFields(fields ...Field) {
+	for i := range fields {
+		h.Append(fields[i].ID, fields[i].Name, fields[i].Value)
+	}
 }
 
 // Add adds a known field.

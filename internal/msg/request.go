@@ -72,13 +72,13 @@ type Worker interface{ Detach() }
 type Request struct {
 	Method    string
 	Authority []byte // lower case, without a default port; may be empty
-	Target    []byte // path and query as the client spelled them, or "*"
+	Target    []byte // path and query, still encoded, or "*"
 	Header    Header
 	Body      Body
 	Version   Version
 	Secure    bool
-	TLS       *Handshake // nil on a plain connection
-	Peer      netip.AddrPort
+	TLS       *Handshake     // nil on a plain connection
+	Peer      netip.AddrPort // the client, also behind a trusted proxy
 
 	Upgrade        []byte // the protocols that the client wants to switch to
 	AwaitsContinue bool   // whoever reads Body must see to a 100 response
@@ -94,16 +94,47 @@ type Request struct {
 	Shard  int
 	Start  clock.Time
 
+	Trace *Trace // nil unless it is being explained
+
 	// What the stages found.
+	Relay       netip.Addr // the trusted proxy that it came through, if any
+	ID          []byte
+	Asked       []byte // the client's own target, once Retarget has changed it
 	Route       *metrics.Route
-	DotSegments bool // the path has "." or ".." segments in some spelling
+	DotSegments bool        // the path has "." or ".." segments in some spelling
+	Admitted    bool        // a guard has checked its credentials
+	Bypass      CacheReason // why it must not use the cache
+	Identity    Identity    // whom the credentials name; may be nil
+	Pool        string      // that a rule has chosen
+	Script      []byte      // the decoded URL path of the script that answers it
+	KeySuffix   []byte      // tells its object from others of the URL, which a purge covers alike
 	Origin      string
 	Cache       CacheResult
 
+	storage
+}
+
+// storage is what a Request keeps for the next one.
+type storage struct {
 	response  Response
+	amenders  []Amender
 	finishers []Finisher
 	scratch   []byte
 }
+
+// Identity is a client whose credentials were verified. It never changes.
+type Identity interface {
+	// Claim returns what is known of the client under a name, such as "sub", or nil.
+	Claim(name string) []byte
+}
+
+// Amender changes the fields of a response, also of one that stands for an error.
+type Amender interface {
+	Amend(*Request, *Response)
+}
+
+// OnResponse adds a hook that Run calls before the response is sent. Hooks run in reverse order.
+func (r *Request) OnResponse(a Amender) { r.amenders = append(r.amenders, a) }
 
 // Outcome is how a request ended.
 type Outcome struct {
@@ -127,9 +158,11 @@ func (r *Request) Finish(o Outcome) {
 		r.finishers[i].Finish(r, o)
 	}
 	clear(r.finishers)
-	header, overlay, finishers, scratch := r.Header.fields, r.response.Header.fields, r.finishers, r.scratch
+	clear(r.amenders)
+	header, overlay, amenders, finishers, scratch := r.Header.fields, r.response.Header.fields, r.amenders, r.finishers, r.scratch
 	*r = Request{}
-	r.Header.fields, r.response.Header.fields, r.finishers, r.scratch = header[:0], overlay[:0], finishers[:0], scratch[:0]
+	r.Header.fields, r.response.Header.fields = header[:0], overlay[:0]
+	r.amenders, r.finishers, r.scratch = amenders[:0], finishers[:0], scratch[:0]
 }
 
 // Detach must be called before waiting on anything but the request's own

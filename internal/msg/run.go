@@ -26,6 +26,9 @@ func Run(h Handler, req *Request) (*Response, *Error) {
 	if req.Cache.Outcome != NotCached {
 		resp.Header.Add(CacheStatus, req.Cache.appendStatus(req.Buffer(maxCacheStatus)))
 	}
+	for i := len(req.amenders) - 1; i >= 0; i-- {
+		req.amenders[i].Amend(req, resp)
+	}
 	return resp, failure
 }
 
@@ -51,7 +54,8 @@ func errorResponse(req *Request, e *Error) *Response {
 	resp := req.Respond(e.Status)
 	resp.Header.Add(ContentType, plainText)
 	resp.Header.Add(CacheControl, noStore)
-	resp.Header.Append(Other, noSniff.Name, noSniff.Value)
+	resp.Header.AppendFields(noSniff)
+	resp.Header.AppendFields(e.Fields...)
 	resp.Body = Body{Length: int64(len(text)), Bytes: text}
 	return resp
 }

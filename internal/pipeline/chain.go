@@ -1,46 +1,62 @@
 package pipeline
 
 import (
-	"fmt"
+	"slices"
 
 	"edgego/internal/config"
-	"edgego/internal/freshness"
 	"edgego/internal/msg"
-	"edgego/internal/origin/proxy"
-	"edgego/internal/stage/compress"
+	"edgego/internal/stage/preload"
+	"edgego/internal/stage/route"
 )
 
-// buildChain returns the stages of a route, built from the last to the first.
-func (p *Pipeline) buildChain(r *config.Route) (chain msg.Handler, err error) {
-	if r.Static != nil {
-		return p.buildStatic(r), nil
-	}
-	if p.pools[r.Pool] == nil {
-		if p.pools[r.Pool], err = p.shared.Upstreams.Pool(r.Pool); err != nil {
+// A place is where in the configuration a stage is built for.
+type place struct {
+	site   *config.Site
+	route  *config.Route // nil for the stages before the routes
+	routes *route.Site   // complete once the pipeline is
+}
+
+// A layer returns the stages that it puts before next, or next if the place needs none.
+type layer func(at place, next msg.Handler) (msg.Handler, error)
+
+// stack puts layers, in the order that requests pass them, before last.
+func stack(at place, last msg.Handler, layers ...layer) (_ msg.Handler, err error) {
+	for _, add := range slices.Backward(layers) {
+		if last, err = add(at, last); err != nil {
 			return nil, err
 		}
 	}
-	chain = proxy.New(r, p.pools[r.Pool])
-	if r.Compress {
-		chain = &compress.Origin{Next: chain}
-	}
-	if c := r.Cache; c != nil {
-		options := freshness.Options{TTL: c.TTL, Stale: c.Stale, Heuristic: c.Heuristic, Shared: c.Shared}
-		stage := p.shared.Cache.Stage(source(r), options, chain)
-		stage.Compresses, chain = r.Compress, stage
-	}
-	if r.Compress {
-		chain = &compress.Stage{Next: chain, Stores: r.Cache != nil}
-	}
-	return chain, nil
+	return last, nil
 }
 
-// source names what decides the objects that a route stores, so that a reload
-// keeps them exactly if it leaves this alone.
-func source(r *config.Route) string {
-	var servers []string
-	for _, origin := range r.Pool.Servers {
-		servers = append(servers, origin.URL)
+// buildChain returns the stages of a route.
+func (p *Pipeline) buildChain(at place) (msg.Handler, error) {
+	origin, err := p.buildOrigin(at)
+	if err != nil {
+		return nil, err
 	}
-	return fmt.Sprintf("%q %q %q %q %v %v", servers, r.Pool.TLS.ServerName, r.Host, r.StrippedPrefix(), *r.Cache, r.Compress)
+	return stack(at, origin, p.withScript, p.withHeaders, p.withAccess, p.withCORS, p.withLimits, p.withAuth,
+		p.withIdentityLimits, withPreload)
+}
+
+// buildOrigin returns what answers the requests that a route admits.
+func (p *Pipeline) buildOrigin(at place) (msg.Handler, error) {
+	switch r := at.route; {
+	case r.Static != nil:
+		return p.buildStatic(r), nil
+	case r.PHP != nil:
+		return p.buildPHP(at)
+	case r.Hub != nil:
+		return p.buildHub(at)
+	case r.Respond != nil:
+		return p.buildRespond(at)
+	}
+	return p.buildProxy(at)
+}
+
+func withPreload(at place, next msg.Handler) (msg.Handler, error) {
+	if len(at.route.Preload) == 0 {
+		return next, nil
+	}
+	return preload.New(at.route, next), nil
 }

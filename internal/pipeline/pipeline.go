@@ -11,6 +11,7 @@ import (
 	"edgego/internal/logring"
 	"edgego/internal/metrics"
 	"edgego/internal/msg"
+	"edgego/internal/netio"
 	"edgego/internal/origin/static"
 	"edgego/internal/stage/cache"
 	"edgego/internal/stage/observe"
@@ -27,6 +28,8 @@ type Shared struct {
 	Metrics   *metrics.Registry
 	AccessLog *logring.Log
 	Errors    *slog.Logger
+	Engine    *netio.Engine
+	Kept      *Kept
 }
 
 // Listeners is what the server has made of a configuration's addresses.
@@ -40,21 +43,26 @@ type Pipeline struct {
 	// Handlers has the first stage for each listener.
 	Handlers map[config.Listener]msg.Handler
 
+	config *config.Config
 	shared Shared
+	kept   map[any]any
 	pools  map[*config.Pool]*upstream.Pool
 	routes []*metrics.Route
 }
 
 // Build compiles cfg. Whatever the result, call Claim on the pipeline that is to run.
 func Build(cfg *config.Config, listeners Listeners, shared Shared) (*Pipeline, error) {
-	p := &Pipeline{Handlers: map[config.Listener]msg.Handler{}, shared: shared, pools: map[*config.Pool]*upstream.Pool{}}
+	p := &Pipeline{
+		Handlers: map[config.Listener]msg.Handler{}, config: cfg, shared: shared,
+		kept: map[any]any{}, pools: map[*config.Pool]*upstream.Pool{},
+	}
 	first := observe.Stage{Unrouted: p.counters("", ""), Combined: cfg.AccessLog.Format == "combined", Errors: shared.Errors}
 	if !cfg.AccessLog.Off {
 		first.AccessLog = shared.AccessLog
 	}
 	routers := map[config.Listener]*route.Router{}
 	for _, s := range cfg.Sites {
-		routes, err := p.buildRoutes(s)
+		routes, err := p.buildSite(s)
 		if err != nil {
 			return nil, err
 		}
@@ -68,18 +76,23 @@ func Build(cfg *config.Config, listeners Listeners, shared Shared) (*Pipeline, e
 		if stage.Next = router; !l.TLS && cfg.UsesACME() {
 			stage.Next = &site.Challenges{Answer: certs.KeyAuthorization, Next: router}
 		}
+		var err error
+		if stage.Next, err = p.withClient(place{}, stage.Next); err != nil {
+			return nil, err
+		}
 		p.Handlers[l] = &stage
 	}
 	return p, nil
 }
 
-// Claim retires the pools and metrics that this pipeline does not use.
+// Claim retires the pools, state and metrics that this pipeline does not use.
 func (p *Pipeline) Claim() {
 	var pools []*upstream.Pool
 	for _, pool := range p.pools {
 		pools = append(pools, pool)
 	}
 	p.shared.Upstreams.Retain(pools)
+	p.shared.Kept.retain(p.kept)
 	p.shared.Metrics.Retain(p.routes)
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"edgego/internal/config"
 	"edgego/internal/msg"
-	"edgego/internal/stage/preload"
 	"edgego/internal/stage/route"
 	"edgego/internal/stage/site"
 )
@@ -19,19 +18,17 @@ func label(s *config.Site) string {
 	return s.Listen[0].Address
 }
 
-func (p *Pipeline) buildRoutes(s *config.Site) (*route.Site, error) {
+// buildSite returns the stages of a site, up to and with its routes.
+func (p *Pipeline) buildSite(s *config.Site) (msg.Handler, error) {
 	routes := new(route.Site)
 	for _, r := range s.Routes {
-		chain, err := p.buildChain(r)
+		chain, err := p.buildChain(place{s, r, routes})
 		if err != nil {
 			return nil, err
 		}
-		if len(r.Preload) > 0 {
-			chain = preload.New(r, chain)
-		}
 		routes.Add(r.Path, &route.Route{Handler: chain, Metrics: p.counters(label(s), r.Path)})
 	}
-	return routes, nil
+	return stack(place{site: s, routes: routes}, routes, p.withSiteHeaders, p.withPurge, p.withRules)
 }
 
 // entrance returns the first stage of a site on one of its listeners.

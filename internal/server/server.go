@@ -106,6 +106,8 @@ func (s *Server) startShared() {
 		Metrics:   metrics.NewRegistry(loops, outcomes),
 		AccessLog: logring.New(keepOpen{os.Stdout}, loops, accessRing),
 		Errors:    s.log,
+		Engine:    s.engine,
+		Kept:      new(pipeline.Kept),
 	}
 	s.registerMetrics()
 }
@@ -147,6 +149,7 @@ func (s *Server) stop() {
 		s.admin.Close()
 	}
 	s.certs.Close()
+	s.shared.Kept.Close()
 	s.shared.Upstreams.Close()
 	s.shared.Files.Close()
 	s.engine.Close()

@@ -48,6 +48,7 @@ type section struct {
 
 type generator struct {
 	sections map[string]section // by type name
+	paths    map[string]string  // by type name: where a section first occurs, and is described
 	out      bytes.Buffer
 }
 
@@ -74,27 +75,38 @@ func generate(dir string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := generator{sections: make(map[string]section)}
+	g := generator{sections: make(map[string]section), paths: make(map[string]string)}
+	structs := make(map[string]*ast.StructType)
 	for _, t := range pkg.Types {
-		st, ok := t.Decl.Specs[0].(*ast.TypeSpec).Type.(*ast.StructType)
-		if !ok {
+		structs[t.Name], _ = t.Decl.Specs[0].(*ast.TypeSpec).Type.(*ast.StructType)
+	}
+	for _, t := range pkg.Types {
+		fields := keyedFields(structs, t.Name)
+		if fields == nil {
 			continue
 		}
 		// "Pool is a group..." reads as "A group..." under its heading.
 		text := strings.TrimPrefix(strings.TrimPrefix(t.Doc, t.Name+" is "), t.Name+" are ")
-		s := section{doc: strings.ToUpper(text[:1]) + text[1:]}
-		for _, f := range st.Fields.List {
-			if tagOf(f).Get("yaml") != "" {
-				s.fields = append(s.fields, f)
-			}
-		}
-		if s.fields != nil {
-			g.sections[t.Name] = s
-		}
+		g.sections[t.Name] = section{strings.ToUpper(text[:1]) + text[1:], fields}
 	}
 	g.out.WriteString(preamble)
 	err = g.write("Top level", "", g.sections["Config"])
 	return g.out.Bytes(), err
+}
+
+// keyedFields lists the fields of a struct that have a key, with those of the structs that it embeds.
+func keyedFields(structs map[string]*ast.StructType, name string) (fields []*ast.Field) {
+	if structs[name] == nil {
+		return nil
+	}
+	for _, f := range structs[name].Fields.List {
+		if f.Names == nil {
+			fields = append(fields, keyedFields(structs, elementName(f.Type))...)
+		} else if tagOf(f).Get("yaml") != "" {
+			fields = append(fields, f)
+		}
+	}
+	return fields
 }
 
 // write adds the table of s, and then those of the sections within it.
@@ -108,7 +120,7 @@ func (g *generator) write(heading, prefix string, s section) error {
 		fmt.Fprintf(&g.out, "| `%s` | %s | %s | %s |\n", tag.Get("yaml"), g.value(f, prefix), defaultOf(tag), oneLine(f.Doc.Text()))
 	}
 	for _, f := range s.fields {
-		if inner, path, ok := g.sectionOf(f, prefix); ok {
+		if inner, path, ok := g.sectionOf(f, prefix); ok && path == pathOf(f, prefix) {
 			if err := g.write("`"+path+"`", path+".", inner); err != nil {
 				return err
 			}
@@ -117,17 +129,23 @@ func (g *generator) write(heading, prefix string, s section) error {
 	return nil
 }
 
-// sectionOf returns the section that f holds, if any, and its path in the file.
+// sectionOf returns the section that f holds, if any, and the path under which it is described.
 func (g *generator) sectionOf(f *ast.Field, prefix string) (s section, path string, ok bool) {
-	path = prefix + tagOf(f).Get("yaml")
+	name := elementName(f.Type)
+	g.paths[name] = cmp.Or(g.paths[name], pathOf(f, prefix))
+	s, ok = g.sections[name]
+	return s, g.paths[name], ok
+}
+
+func pathOf(f *ast.Field, prefix string) string {
+	path := prefix + tagOf(f).Get("yaml")
 	switch f.Type.(type) {
 	case *ast.ArrayType:
 		path += "[]"
 	case *ast.MapType:
 		path += ".NAME"
 	}
-	s, ok = g.sections[elementName(f.Type)]
-	return s, path, ok
+	return path
 }
 
 // nouns names the values of a Go type, or of an "as" tag, for users.

@@ -88,14 +88,23 @@ func (s *Server) accept() {
 
 // Advertise has the responses of next point to this server.
 func (s *Server) Advertise(next msg.Handler) msg.Handler {
-	service := fmt.Appendf(nil, `h3=":%d"; ma=86400`, s.Addr().Port)
-	return msg.HandlerFunc(func(req *msg.Request) (*msg.Response, error) {
-		resp, err := next.Serve(req)
-		if err == nil && req.Version != msg.HTTP3 {
-			resp.Header.Set(msg.AltSvc, service)
-		}
-		return resp, err
-	})
+	return &advertiser{fmt.Appendf(nil, `h3=":%d"; ma=86400`, s.Addr().Port), next}
+}
+
+type advertiser struct {
+	service []byte
+	next    msg.Handler
+}
+
+func (a *advertiser) Serve(req *msg.Request) (*msg.Response, error) {
+	if req.Version != msg.HTTP3 {
+		req.OnResponse(a)
+	}
+	return a.next.Serve(req)
+}
+
+func (a *advertiser) Amend(_ *msg.Request, resp *msg.Response) {
+	resp.Header.Set(msg.AltSvc, a.service)
 }
 
 // Drain refuses new connections, has each of the others closed once its

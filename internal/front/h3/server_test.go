@@ -171,6 +171,10 @@ func TestAdvertise(t *testing.T) {
 		return resp, nil
 	}))
 	req := &msg.Request{Target: []byte("clear")}
-	equal(t, string(must(handler.Serve(req)).Header.Get(msg.AltSvc)), fmt.Sprintf(`h3=":%d"; ma=86400`, s.Addr().Port))
-	equal(t, testing.AllocsPerRun(100, func() { _, _ = handler.Serve(req) }), 0)
+	resp, _ := msg.Run(handler, req)
+	equal(t, string(resp.Header.Get(msg.AltSvc)), fmt.Sprintf(`h3=":%d"; ma=86400`, s.Addr().Port))
+	equal(t, testing.AllocsPerRun(100, func() {
+		req.Finish(msg.Outcome{})
+		_, _ = msg.Run(handler, req)
+	}), 0)
 }

@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"bytes"
 	"errors"
 
 	"edgego/internal/msg"
@@ -22,11 +21,8 @@ func (v *visit) refreshInBackground(stale *store.Object) {
 	}
 	f.keepGoing()
 	old := stale.Retain()
-	req := &msg.Request{
-		Method: "GET", Authority: bytes.Clone(v.req.Authority), Target: bytes.Clone(v.req.Target),
-		Header: v.req.Header.Clone(), Version: v.req.Version, Secure: v.req.Secure, Peer: v.req.Peer,
-		Shard: v.req.Shard, Start: v.req.Start, DotSegments: v.req.DotSegments, TLS: v.req.TLS, Early: v.req.Early,
-	}
+	req := v.req.Clone()
+	req.Method = "GET"
 	r.req, f.background = req, true
 	go func() {
 		defer old.Release()

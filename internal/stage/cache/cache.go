@@ -64,7 +64,7 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 		return s.bypass(req, reason)
 	}
 	v := visit{Stage: s, req: req, wishes: wishes, credentials: freshness.CredentialsOf(req, s.options)}
-	v.key = store.Key{URL: urlKey(req, req.Target), Scope: s.scope}
+	v.key = store.Key{URL: objectKey(req), Scope: s.scope}
 	if req.Secure {
 		v.key.Scope |= secureBit
 	}
@@ -81,6 +81,8 @@ func reasonToBypass(req *msg.Request) msg.CacheReason {
 	switch {
 	case req.Method != "GET" && req.Method != "HEAD":
 		return msg.ReasonMethod
+	case req.Bypass != msg.NoReason:
+		return req.Bypass
 	case req.Upgrade != nil:
 		return msg.ReasonUpgrade
 	case req.Body.Length != 0: // the origin might read it, and the key cannot
@@ -96,7 +98,7 @@ func (s *Stage) bypass(req *msg.Request, reason msg.CacheReason) (*msg.Response,
 	req.Cache = msg.CacheResult{Outcome: msg.CacheBypass, Reason: reason}
 	resp, err := s.next.Serve(req)
 	if err == nil && !req.IsSafe() && resp.Status < http.StatusBadRequest {
-		s.store.Purge(urlKey(req, req.Target))
+		s.Invalidate(req)
 		s.invalidateNamed(req, resp.Header.Get(msg.Location))
 		s.invalidateNamed(req, resp.Header.Get(msg.ContentLocation))
 	}
@@ -122,6 +124,15 @@ func (s *Stage) invalidateNamed(req *msg.Request, reference []byte) {
 
 func urlKey(req *msg.Request, target []byte) []byte {
 	return append(append(req.Buffer(len(req.Authority)+len(target)), req.Authority...), target...)
+}
+
+// objectKey is the request's URL and, after a zero byte, its suffix.
+func objectKey(req *msg.Request) []byte {
+	if len(req.KeySuffix) == 0 {
+		return urlKey(req, req.Target)
+	}
+	key := req.Buffer(len(req.Authority) + len(req.Target) + 1 + len(req.KeySuffix))
+	return append(append(append(append(key, req.Authority...), req.Target...), 0), req.KeySuffix...)
 }
 
 // visit is one GET or HEAD request on its way through the cache.

@@ -65,11 +65,8 @@ func (f *fill) fetch(req *msg.Request, stale *store.Object, verbatim bool) (got 
 func (f *fill) prepare(req *msg.Request, stale *store.Object, verbatim bool) (validating bool) {
 	out := requests.Get().(*msg.Request)
 	f.request = out
-	out.Method, out.Authority, out.Target, out.DotSegments = req.Method, req.Authority, req.Target, req.DotSegments
-	out.Version, out.Secure, out.Peer, out.TakesTrailers = req.Version, req.Secure, req.Peer, req.TakesTrailers
-	out.TLS, out.Early = req.TLS, req.Early
-	out.Client, out.Cancel, out.Worker, out.Shard, out.Start = req.Client, &f.cancel, req.Worker, req.Shard, req.Start
-	out.Header.Assign(&req.Header)
+	req.Derive(out)
+	out.Cancel = &f.cancel
 	out.Header.Set(msg.SurrogateCapability, capability)
 	if verbatim {
 		return false

@@ -1,0 +1,12 @@
+package config
+
+// Surroundings is what lies around the server.
+type Surroundings struct{}
+
+// Controls are the address lists, limits and header changes. A site's apply to all its routes.
+type Controls struct{}
+
+// Restricts reports whether some addresses are refused.
+func (c *Controls) Restricts() bool { return false }
+
+func (d *decoder) resolveControls(*Config) {}

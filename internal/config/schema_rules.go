@@ -1,0 +1,15 @@
+package config
+
+// Ruling is what a site does to a request before it picks a route.
+type Ruling struct {
+	// RulePools are the pools that the rules may choose.
+	RulePools []*Pool
+}
+
+// Matching is what a route asks of a request beside its path.
+type Matching struct{}
+
+// Respond is a fixed response.
+type Respond struct{}
+
+func (d *decoder) resolveRules(*Config) {}
