@@ -34,7 +34,10 @@ type script struct {
 	wires             map[string]*wire
 }
 
-type scriptKey struct{}
+type (
+	scriptKey struct{}
+	testKey   struct{}
+)
 
 // commands are described in README.md.
 var commands = map[string]func(*script, []string){
@@ -73,7 +76,7 @@ func TestScripts(t *testing.T) {
 					"ENGINE="+setup.engine, "SCHEME="+setup.client.scheme(), "VERSION="+setup.client.number())
 				s := &script{setup: setup, arrivals: make(chan exchange, 64), streams: map[string]stream{}, wires: map[string]*wire{}}
 				s.ctx, s.cancel = context.WithCancel(context.Background())
-				env.Values[scriptKey{}] = s
+				env.Values[scriptKey{}], env.Values[testKey{}] = s, env.T()
 				env.Defer(func() { s.finish(env.T().(testing.TB)) })
 				return nil
 			}})

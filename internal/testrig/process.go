@@ -83,9 +83,14 @@ func (p *Process) Stop() {
 	select {
 	case <-p.exited:
 	case <-time.After(stopTimeout):
-		kill(p.cmd.Process)
-		<-p.exited
+		p.Kill()
 	}
+}
+
+// Kill ends the process at once, and waits for it.
+func (p *Process) Kill() {
+	kill(p.cmd.Process)
+	<-p.exited
 }
 
 // Tool returns the path of an installed program. It also looks in /usr/sbin,
