@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -19,7 +18,7 @@ func (d *decoder) resolveRoute(r *Route, pools map[string]*Pool, names []string)
 	case len(answers) > 1:
 		d.failf(d.at[answers[1].address], "a route has %s or %s, not both", answers[0].key, answers[1].key)
 	case answers[0].key == "proxy":
-		d.resolveProxy(r, pools, names)
+		r.Pool = d.poolFor(pools, "proxy", r.Proxy, d.at[&r.Proxy])
 	case r.Static != nil:
 		d.resolveStatic(r)
 	}
@@ -39,31 +38,6 @@ func (d *decoder) answersOf(r *Route) []answer {
 		{"proxy", &r.Proxy, r.Proxy != ""}, {"static", &r.Static, r.Static != nil},
 		{key: "php", address: &r.PHP}, {key: "hub", address: &r.Hub}, {key: "respond", address: &r.Respond},
 	}, func(a answer) bool { return !a.set && !d.given(a.address) })
-}
-
-// resolveProxy points r at its pool. The routes that name one URL share a pool,
-// which joins the named ones in pools.
-func (d *decoder) resolveProxy(r *Route, pools map[string]*Pool, names []string) {
-	if r.Pool = pools[r.Proxy]; r.Pool != nil || r.Proxy == "" {
-		return
-	}
-	at := d.at[&r.Proxy]
-	if !isURL(r.Proxy) {
-		d.failf(at, "proxy: %q is neither a pool nor a URL%s", r.Proxy,
-			cmp.Or(suggest(r.Proxy, names), suggestion(withScheme(r.Proxy))))
-		return
-	}
-	origin, err := parseOrigin(r.Proxy, filepath.Dir(at.File))
-	if err != nil {
-		d.failf(at, "proxy: %v", err)
-		return
-	}
-	if pools[origin.URL] == nil {
-		p := defaults[Pool](d.machine)
-		p.Name, p.Servers = origin.URL, []Origin{origin}
-		pools[p.Name] = p
-	}
-	r.Pool = pools[origin.URL]
 }
 
 func (d *decoder) shortStatic(text string) (s *Static, err error) {
