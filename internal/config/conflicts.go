@@ -5,14 +5,14 @@ import (
 	"slices"
 )
 
-// checkPath claims the path of r among those of its site.
+// checkPath claims the path and conditions of r among those of its site.
 func (d *decoder) checkPath(r *Route, paths map[string]Position) {
 	at := cmp.Or(d.at[&r.Path], d.at[r])
-	if first, taken := paths[r.Path]; taken && r.Path != "" {
-		d.failf(at, "this site already has a route for %q, on line %d", r.Path, first.Line)
+	if first, taken := paths[r.String()]; taken && r.Path != "" {
+		d.failf(at, "this site already has a route for %q, on line %d", r, first.Line)
 		return
 	}
-	paths[r.Path] = at
+	paths[r.String()] = at
 }
 
 // checkListeners finds addresses that could not all be bound. Sites share a

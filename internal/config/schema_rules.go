@@ -6,9 +6,6 @@ type Ruling struct {
 	RulePools []*Pool
 }
 
-// Matching is what a route asks of a request beside its path.
-type Matching struct{}
-
 // Respond is a fixed response.
 type Respond struct{}
 

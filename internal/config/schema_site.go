@@ -20,7 +20,8 @@ type Site struct {
 	// The port to redirect to, where clients reach HTTPS on another than the
 	// site listens on, as they may in a container.
 	RedirectPort int `yaml:"redirect_port" min:"1" max:"65535"`
-	// The routes. Their order does not matter: the longest matching path wins.
+	// The routes. The longest matching path wins; their order matters only among
+	// those that have the same path and a `match`.
 	Routes []*Route `yaml:"routes" required:"true"`
 
 	Ruling

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"edgego/internal/config"
 	"edgego/internal/metrics"
 	"edgego/internal/msg"
 )
@@ -14,7 +15,8 @@ import (
 func newSite(name string, paths ...string) *Site {
 	s := new(Site)
 	for _, p := range paths {
-		s.Add(p, &Route{
+		s.Add(&Route{
+			Config:  &config.Route{Path: p},
 			Metrics: &metrics.Route{Site: name, Path: p},
 			Handler: msg.HandlerFunc(func(req *msg.Request) (*msg.Response, error) { return req.Respond(200), nil }),
 		})
@@ -96,8 +98,8 @@ func FuzzPath(f *testing.F) {
 		if last := decoded[strings.LastIndexByte(decoded, '/')+1:]; last == "" || last == "." || last == ".." {
 			canonical += "/"
 		}
-		if want := r.fallback.(*Site).match([]byte(canonical)).Metrics.Path; got != want {
-			t.Fatalf("%q took %s, but %q takes %s", target, got, canonical, want)
+		if route, _ := r.fallback.(*Site).Lookup(new(msg.Request), []byte(canonical)); got != route.Config.Path {
+			t.Fatalf("%q took %s, but %q takes %s", target, got, canonical, route.Config.Path)
 		}
 	})
 }

@@ -1,0 +1,98 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"edgego/internal/rulelang"
+)
+
+// Method is an HTTP method, in upper case.
+type Method string
+
+func (m *Method) fromText(_ *decoder, text string) error {
+	if !httpguts.ValidHeaderFieldName(text) || strings.ContainsAny(text, "*|") {
+		return fmt.Errorf("%q is not a method; write several as a list, such as [GET, POST]", text)
+	}
+	*m = Method(strings.ToUpper(text))
+	return nil
+}
+
+// Pattern is a regular expression.
+type Pattern struct {
+	Text   string
+	Regexp *regexp.Regexp
+}
+
+func (p *Pattern) fromText(_ *decoder, text string) (err error) {
+	p.Text = text
+	p.Regexp, err = rulelang.CompilePattern(text)
+	return err
+}
+
+func (c *Condition) fromText(_ *decoder, text string) error {
+	c.Is = text
+	return nil
+}
+
+func (*Condition) expected() string { return "a value, or a mapping such as {present: true}" }
+
+func (c *Condition) check(d *decoder) {
+	keys := slices.DeleteFunc([]any{&c.Is, &c.Regex, &c.Present}, func(key any) bool { return !d.given(key) })
+	if len(keys) != 1 {
+		d.failf(d.at[c], `a condition has one of "is", "regex" and "present"`)
+	}
+}
+
+func (c *Condition) String() string {
+	switch {
+	case c.Regex != nil:
+		return "matches " + c.Regex.Text
+	case c.Is != "":
+		return "is " + c.Is
+	case c.Present:
+		return "is present"
+	}
+	return "is absent"
+}
+
+func (m *Match) check(d *decoder) {
+	if len(m.Methods)+len(m.Headers)+len(m.Query) == 0 && !d.given(&m.Regex) {
+		d.failf(d.at[m], `match needs "methods", "headers", "query" or "regex"`)
+	}
+	for name, c := range m.Headers {
+		if err := rulelang.CheckFieldName(name); err != nil {
+			d.failf(d.at[c], "headers: %v", err)
+		}
+	}
+}
+
+// String names a route by its path and conditions.
+func (r *Route) String() string {
+	m := r.Match
+	if m == nil {
+		return r.Path
+	}
+	var conditions []string
+	if len(m.Methods) > 0 {
+		conditions = append(conditions, fmt.Sprint("the method is in ", slices.Sorted(slices.Values(m.Methods))))
+	}
+	if m.Regex != nil {
+		conditions = append(conditions, "the path matches "+m.Regex.Text)
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
+		conditions = append(conditions, fmt.Sprint("the field ", strings.ToLower(name), " ", m.Headers[name]))
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Query)) {
+		conditions = append(conditions, fmt.Sprint("the parameter ", name, " ", m.Query[name]))
+	}
+	return r.Path + " where " + strings.Join(conditions, " and ")
+}
+
+// HasOwnGuards reports whether the route turns some clients away.
+func (r *Route) HasOwnGuards() bool { return r.Guards.Any() || r.Controls.Restricts() }
