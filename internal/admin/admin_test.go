@@ -22,6 +22,7 @@ import (
 )
 
 type fakeBackend struct {
+	Cache
 	status Status
 	reload func() error
 }
@@ -33,7 +34,7 @@ func (b fakeBackend) Ready() bool    { return !b.status.Draining }
 func (fakeBackend) Certificate() (*tls.Certificate, error) { return nil, errors.ErrUnsupported }
 
 // start returns an API on a free port, and a configuration that reaches it.
-func start(t *testing.T, token, dataDir string, b Backend) (*Server, config.Admin) {
+func start(t *testing.T, token, dataDir string, b Node) (*Server, config.Admin) {
 	t.Helper()
 	cfg := config.Admin{Listen: config.FreeLoopback, Token: token, OpenTo: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}
 	s, err := Start(cfg, dataDir, b, prometheus.NewCounter(prometheus.CounterOpts{Name: "edgego_test_total"}))
@@ -114,7 +115,7 @@ func TestClient(t *testing.T) {
 	results := make(chan error, 2)
 	results <- nil
 	results <- errors.New("e.yaml:1:1: bad")
-	s, cfg := start(t, "", dir, fakeBackend{want, func() error { return <-results }})
+	s, cfg := start(t, "", dir, fakeBackend{status: want, reload: func() error { return <-results }})
 	c := client(t, cfg, dir)
 
 	if got, err := c.Status(t.Context()); err != nil || !reflect.DeepEqual(got, want) {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -67,17 +68,23 @@ func NewClient(cfg config.Admin, dataDir string) (*Client, error) {
 
 // Status asks what the server is running.
 func (c *Client) Status(ctx context.Context) (Status, error) {
-	return call[Status](ctx, c, http.MethodGet, "/v1/status")
+	return call[Status](ctx, c, http.MethodGet, "/v1/status", nil)
 }
 
 // Reload has the server read its configuration again.
 func (c *Client) Reload(ctx context.Context) (Reloaded, error) {
-	return call[Reloaded](ctx, c, http.MethodPost, "/v1/reload")
+	return call[Reloaded](ctx, c, http.MethodPost, "/v1/reload", nil)
 }
 
-func call[T any](ctx context.Context, c *Client, method, path string) (reply T, err error) {
+func call[T any](ctx context.Context, c *Client, method, path string, in any) (reply T, err error) {
+	var content bytes.Buffer
+	if in != nil {
+		if err := json.NewEncoder(&content).Encode(in); err != nil {
+			return reply, err
+		}
+	}
 	target := url.URL{Scheme: c.scheme, Host: c.addr, Path: path}
-	req, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
+	req, err := http.NewRequestWithContext(ctx, method, target.String(), &content)
 	if err != nil {
 		return reply, err
 	}

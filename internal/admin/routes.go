@@ -40,6 +40,7 @@ func (s *Server) routes(metrics prometheus.Gatherer) http.Handler {
 		{"/metrics", get, scraper, promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}).ServeHTTP},
 		{"/v1/status", get, token, s.status},
 		{"/v1/reload", post, token, s.reload},
+		{"/v1/purge", post, token, operation(s.backend.Purge)},
 		{"/debug/pprof/", get, token, pprof.Index},
 		{"/debug/pprof/cmdline", get, token, pprof.Cmdline},
 		{"/debug/pprof/profile", get, token, pprof.Profile},
@@ -90,7 +91,7 @@ func (s *Server) reload(w http.ResponseWriter, _ *http.Request) {
 }
 
 func writeProblem(w http.ResponseWriter, status int, detail string) {
-	writeJSON(w, status, problemType, Problem{Title: http.StatusText(status), Status: status, Detail: detail})
+	writeJSON(w, status, problemType, Refuse(status, "%s", detail))
 }
 
 func writeJSON(w http.ResponseWriter, status int, contentType string, body any) {

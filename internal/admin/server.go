@@ -36,9 +36,15 @@ const (
 	closeGrace   = time.Second
 )
 
+// Node is all that the API serves.
+type Node interface {
+	Backend
+	Cache
+}
+
 // Server is a running admin API.
 type Server struct {
-	backend Backend
+	backend Node
 	dataDir string
 	access  atomic.Pointer[access]
 
@@ -51,7 +57,7 @@ type Server struct {
 
 // Start serves the API for b, with c's metrics (c may be nil) beside those of
 // the Go runtime and the process. If cfg.Off is set, the Server does nothing.
-func Start(cfg config.Admin, dataDir string, b Backend, c prometheus.Collector) (*Server, error) {
+func Start(cfg config.Admin, dataDir string, b Node, c prometheus.Collector) (*Server, error) {
 	s := &Server{backend: b, dataDir: dataDir}
 	if cfg.Off {
 		return s, nil

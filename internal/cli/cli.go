@@ -41,7 +41,7 @@ func Main() int {
 	root.SetOut(os.Stdout)
 	root.SetVersionTemplate(versionLine() + "\n")
 	root.AddCommand(demoCommand(), proxyCommand(), serveCommand(), runCommand(), checkCommand(),
-		reloadCommand(), statusCommand(), versionCommand())
+		reloadCommand(), purgeCommand(), statusCommand(), versionCommand())
 	addCompletion(root)
 
 	cmd, err := root.ExecuteC()
@@ -74,13 +74,15 @@ func addCompletion(root *cobra.Command) {
 // A configFlag is the value of -c.
 type configFlag struct{ path string }
 
-// register gives cmd the flag, and no arguments.
+// register gives cmd the flag, and no arguments unless it has its own.
 func (f *configFlag) register(cmd *cobra.Command) {
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return fmt.Errorf("unexpected argument %q; did you mean %q?", args[0], "-c "+args[0])
+	if cmd.Args == nil {
+		cmd.Args = func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unexpected argument %q; did you mean %q?", args[0], "-c "+args[0])
+			}
+			return nil
 		}
-		return nil
 	}
 	cmd.Flags().StringVarP(&f.path, "config", "c", "",
 		"the configuration `FILE` (default $EDGEGO_CONFIG, ./edgego.yaml, then the system's)")

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,9 @@ func remote[T any](cmd *cobra.Command, call func(*admin.Client, context.Context)
 		client, err := connect(file.path, *addr)
 		if err == nil {
 			reply, err = call(client, cmd.Context())
+		}
+		if p, ok := errors.AsType[*admin.Problem](err); ok && p.Status == http.StatusBadRequest {
+			err = usageError{err}
 		}
 		out := json.NewEncoder(cmd.OutOrStdout())
 		out.SetIndent("", "  ")
