@@ -28,6 +28,8 @@ type Error struct {
 	Fault  Fault
 	// Unsent means that no origin has seen the request, so any may be retried.
 	Unsent bool
+	// Quiet keeps it out of the server's log: it comes in floods, and its source sums them up.
+	Quiet bool
 	// Err is the cause. A client is shown only the causes that are its own fault.
 	Err error
 	// Fields go into the response, such as Retry-After.
