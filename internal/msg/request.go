@@ -205,11 +205,14 @@ func (r *Request) Path() []byte {
 }
 
 // Hostname returns the authority without its port.
-func (r *Request) Hostname() []byte {
-	if i := bytes.LastIndexByte(r.Authority, ':'); i >= 0 && r.Authority[len(r.Authority)-1] != ']' {
-		return r.Authority[:i]
+func (r *Request) Hostname() []byte { return Hostname(r.Authority) }
+
+// Hostname returns an authority without its port.
+func Hostname(authority []byte) []byte {
+	if i := bytes.LastIndexByte(authority, ':'); i >= 0 && authority[len(authority)-1] != ']' {
+		return authority[:i]
 	}
-	return r.Authority
+	return authority
 }
 
 // IsSafe reports whether the method only reads.

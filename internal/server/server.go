@@ -152,6 +152,7 @@ func (s *Server) stop() {
 	s.shared.Kept.Close()
 	s.shared.Upstreams.Close()
 	s.shared.Files.Close()
+	s.shared.Cache.Close()
 	s.engine.Close()
 	if g := s.current.Load(); g != nil { // let the requests that were cut off be logged
 		for _, l := range g.withRetired() {

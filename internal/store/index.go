@@ -70,6 +70,20 @@ func view[T any](memory []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), uintptr(len(memory))/unsafe.Sizeof(element))
 }
 
+// Table returns n zeroed elements without pointers outside the Go heap, which
+// cost nothing until they are written, and the function that frees them.
+func Table[T any](n int) (table []T, free func(), err error) {
+	var element T
+	memory, err := reserve(int64(n) * int64(unsafe.Sizeof(element)))
+	if err != nil {
+		return nil, nil, err
+	} else if err = commit(memory); err != nil {
+		unmap(memory)
+		return nil, nil, err
+	}
+	return view[T](memory), func() { unmap(memory) }, nil
+}
+
 func (x *index) initIndex(limit int64) error {
 	var errEntries, errBuckets error
 	x.entryMemory, errEntries = reserve(min(limit/indexShare, math.MaxUint32*entrySize))
@@ -126,15 +140,23 @@ func (x *index) acquire(p *probe) entryID {
 func (x *index) walk(p *probe, steps int) entryID {
 	for id := x.bucket(p.urlHash).Load(); id != noEntry && steps > 0; steps-- {
 		e := &x.entries[id]
-		// The swap fails if the entry was reused since its hashes were read.
-		for state := e.state.Load(); state&linked != 0 && p.matches(e); state = e.state.Load() {
-			if e.state.CompareAndSwap(state, state+1) {
-				return id
-			}
+		if e.acquire(p.matches) {
+			return id
 		}
 		id = e.next.Load()
 	}
 	return noEntry
+}
+
+// acquire takes a reference if the entry is linked and wanted. The swap fails if
+// it was reused since it was looked at.
+func (e *entry) acquire(wanted func(*entry) bool) bool {
+	for state := e.state.Load(); state&linked != 0 && wanted(e); state = e.state.Load() {
+		if e.state.CompareAndSwap(state, state+1) {
+			return true
+		}
+	}
+	return false
 }
 
 // link puts an entry at the front of its bucket.

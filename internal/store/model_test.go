@@ -71,7 +71,7 @@ func (m *model) Insert(t *rapid.T) {
 func (m *model) Refresh(t *rapid.T) {
 	h := m.held[m.drawHeld(t)]
 	v, stored := version{m.fresh(300), h.body}, h.Stored()
-	if o, err := m.store.Refresh(h.Object, v.meta); stored {
+	if o, err := m.store.Refresh(h.Object, v.meta, 0); stored {
 		m.record(t, h.key, v, o, err)
 	} else if err == nil {
 		t.Fatal("an object that had left the store came back")
@@ -80,7 +80,7 @@ func (m *model) Refresh(t *rapid.T) {
 
 func (m *model) Purge(t *rapid.T) {
 	url := drawKey(t).url
-	m.store.Purge(keyOf(url).URL)
+	m.store.RemoveURL(keyOf(url).URL)
 	for k := range m.latest {
 		if k.url == url {
 			delete(m.latest, k)
@@ -139,7 +139,7 @@ func TestModel(t *testing.T) {
 		m := &model{store: s, latest: map[modelKey]version{}}
 		t.Repeat(rapid.StateMachineActions(m))
 		for url := range modelURLs {
-			s.Purge(keyOf(url).URL)
+			s.RemoveURL(keyOf(url).URL)
 		}
 		for _, h := range m.held {
 			h.Release()

@@ -73,7 +73,7 @@ func TestMovedBodyKeepsItsReadersAndIdentity(t *testing.T) {
 	if isPacked(early) || !early.Stored() || !bytes.Equal(early.Body, body) || !bytes.Equal(late.Body, body) {
 		t.Fatal("want the same stored object, whole in both places")
 	}
-	fresh, err := s.Refresh(early, []byte("fresh"))
+	fresh, err := s.Refresh(early, []byte("fresh"), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -109,7 +109,7 @@ func TestSparseHugePagesAreEmptied(t *testing.T) {
 	}
 	for n := range count {
 		if n%10 != 0 {
-			s.Purge(keyOf(n).URL)
+			s.RemoveURL(keyOf(n).URL)
 		}
 	}
 	eventually(t, "the holes are won back", func() bool { return s.Stats().Bytes < 2*hugePage+mib })
@@ -138,10 +138,10 @@ func TestReadersNeverSeeAnotherObjectWhileBodiesMove(t *testing.T) {
 					o, err = fill(s, keyOf(n), nil, body, int64(len(body)))
 				} else if step%30 == 0 {
 					old := o
-					o, err = s.Refresh(old, nil)
+					o, err = s.Refresh(old, nil, 0)
 					old.Release()
 				}
-				if errors.Is(err, ErrPurged) {
+				if errors.Is(err, ErrOutdated) {
 					continue
 				} else if err != nil {
 					t.Error(err)
@@ -150,7 +150,7 @@ func TestReadersNeverSeeAnotherObjectWhileBodiesMove(t *testing.T) {
 				if touch(o, 1+n%2*popularUses); step%10 == 1 {
 					time.Sleep(100 * time.Microsecond) // lets the mover in under this reader
 				} else if step%50 == 2 {
-					s.Purge(o.URL)
+					s.RemoveURL(o.URL)
 				}
 				if stats := s.Stats(); !bytes.Equal(o.Body, body) || stats.Bytes > stats.Limit {
 					t.Errorf("object %d has the wrong bytes, or %+v is over the limit", n, stats)
@@ -167,7 +167,7 @@ func TestReadersNeverSeeAnotherObjectWhileBodiesMove(t *testing.T) {
 		t.Errorf("got %d evictions and %d packed hits, want some of both", stats.Evictions, packedHits[0])
 	}
 	for n := range keys {
-		s.Purge(keyOf(n).URL)
+		s.RemoveURL(keyOf(n).URL)
 	}
 	awaitEmpty(t, s)
 }

@@ -2,9 +2,12 @@ package store
 
 import (
 	"bytes"
+	"iter"
 	"sync"
 	"sync/atomic"
 	"unsafe"
+
+	"edgego/internal/purge"
 )
 
 // recordHeader starts a slot. The URL, variant, metadata and a small body follow.
@@ -14,6 +17,7 @@ type recordHeader struct {
 	nextFree                    uint16 // in a free slot, the slab's next one
 	bodyLen                     int64
 	extent                      extentID // the mover changes it, under Store.mu
+	clear                       uint64   // a purge.Sequence, which readers advance
 }
 
 func (h *recordHeader) loadExtent() extentID { return extentID(atomic.LoadInt64((*int64)(&h.extent))) }
@@ -30,6 +34,7 @@ type Object struct {
 	Lendable bool
 
 	store  *Store
+	header *recordHeader
 	id     entryID
 	extent extentID // of Body
 }
@@ -45,7 +50,7 @@ func (s *Store) open(id entryID) *Object {
 		return part
 	}
 	o := objects.Get().(*Object)
-	o.store, o.id, o.extent, o.Scope = s, id, header.loadExtent(), e.scope.Load()
+	o.store, o.header, o.id, o.extent, o.Scope = s, header, id, header.loadExtent(), e.scope.Load()
 	o.URL, o.Variant, o.Meta = cut(int(header.urlLen)), cut(int(header.variantLen)), cut(int(header.metaLen))
 	if o.Lendable = o.extent != noExtent; o.Lendable {
 		o.Body = s.extents.bytes(o.extent, header.bodyLen)
@@ -83,6 +88,22 @@ func (s *Store) find(p *probe, url, variant []byte) *Object {
 	return o
 }
 
+// All yields the objects, each for the length of the call. It may miss some that change meanwhile.
+func (s *Store) All() iter.Seq[*Object] {
+	return func(yield func(*Object) bool) {
+		s.mu.Lock()
+		end := s.usedEntries
+		s.mu.Unlock()
+		for id, more := noEntry+1, true; id < end && more; id++ {
+			if s.entries[id].acquire(func(*entry) bool { return true }) {
+				o := s.open(id)
+				more = yield(o)
+				o.Release()
+			}
+		}
+	}
+}
+
 // Touch counts a use of the object, which protects it from eviction.
 func (o *Object) Touch() {
 	uses := &o.store.entries[o.id].uses
@@ -93,7 +114,20 @@ func (o *Object) Touch() {
 	}
 }
 
-// Stored reports whether the object has not been purged, replaced or evicted.
+// Used reports whether the object has had a hit lately.
+func (o *Object) Used() bool { return o.store.entries[o.id].uses.Load() > 0 }
+
+// Clear returns the sequence up to which no purge covers the object.
+func (o *Object) Clear() purge.Sequence { return purge.Sequence(atomic.LoadUint64(&o.header.clear)) }
+
+// SetClear advances that sequence.
+func (o *Object) SetClear(upTo purge.Sequence) {
+	for old := o.Clear(); old < upTo && !atomic.CompareAndSwapUint64(&o.header.clear, uint64(old), uint64(upTo)); {
+		old = o.Clear()
+	}
+}
+
+// Stored reports whether the object has not been removed, replaced or evicted.
 func (o *Object) Stored() bool { return o.store.entries[o.id].state.Load()&linked != 0 }
 
 // Retain returns another reference to the object.
@@ -115,17 +149,16 @@ func (o *Object) Release() {
 }
 
 // Refresh stores old's body under new metadata, unless old has left the store.
-func (s *Store) Refresh(old *Object, meta []byte) (*Object, error) {
-	header := s.slabs.header(s.entries[old.id].slot)
-	return s.insert(old.Key, meta, old.Body, header.loadExtent(), old.Stored)
+func (s *Store) Refresh(old *Object, meta []byte, clear purge.Sequence) (*Object, error) {
+	return s.insert(old.Key, meta, old.Body, old.header.loadExtent(), clear, old.Stored)
 }
 
 // insert stores an object, whose body is copied unless it lies in extent. It
-// goes ahead only if valid, which is asked under the lock that purges take.
-func (s *Store) insert(key Key, meta, body []byte, extent extentID, valid func() bool) (*Object, error) {
+// goes ahead only if valid, which is asked under the lock that changes take.
+func (s *Store) insert(key Key, meta, body []byte, extent extentID, clear purge.Sequence, valid func() bool) (*Object, error) {
 	header := recordHeader{
 		urlLen: uint16(len(key.URL)), variantLen: uint16(len(key.Variant)), metaLen: uint16(len(meta)),
-		bodyLen: int64(len(body)), extent: extent,
+		bodyLen: int64(len(body)), extent: extent, clear: uint64(clear),
 	}
 	if extent != noExtent {
 		body = nil
@@ -149,7 +182,7 @@ func (s *Store) insert(key Key, meta, body []byte, extent extentID, valid func()
 	defer s.mu.Unlock()
 	if !valid() {
 		s.free(id)
-		return nil, ErrPurged
+		return nil, ErrOutdated
 	}
 	if s.publish(id, &p); extent != noExtent {
 		s.extents.setOwner(extent, id)

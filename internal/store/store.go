@@ -16,7 +16,7 @@ import (
 
 // Key names an object.
 type Key struct {
-	URL     []byte // a purge covers all objects with the same URL
+	URL     []byte // the objects with the same URL share a bucket
 	Scope   uint64 // tells apart the sources of one URL
 	Variant []byte
 }
@@ -25,21 +25,13 @@ type Key struct {
 var (
 	ErrTooLarge = errors.New("the object is too large for the cache")
 	ErrNoRoom   = errors.New("the cache's memory is held by fills and readers")
-	ErrPurged   = errors.New("the object was purged while it was fetched")
+	ErrOutdated = errors.New("the object has been removed or replaced meanwhile")
 )
-
-// Sequence orders fills and purges.
-type Sequence uint64
 
 // Store is a memory cache.
 type Store struct {
 	seed maphash.Seed
 	index
-
-	// purges has, by URL hash, the sequence of the latest purge. URLs that share
-	// a slot only cost each other the fills under way at that moment.
-	purges   [1 << 14]atomic.Uint64
-	sequence atomic.Uint64
 
 	maxObject atomic.Int64
 	mover     mover
@@ -99,24 +91,11 @@ func (s *Store) Stats() Stats {
 // Hash is a keyed hash that clients cannot predict.
 func (s *Store) Hash(p []byte) uint64 { return maphash.Bytes(s.seed, p) }
 
-// Now returns the sequence for a fill that begins.
-func (s *Store) Now() Sequence { return Sequence(s.sequence.Load()) }
-
-// PurgedSince reports whether a fill of url that began at since has lost to a purge.
-func (s *Store) PurgedSince(url []byte, since Sequence) bool {
-	return Sequence(s.purgeSlot(s.Hash(url)).Load()) > since
-}
-
-func (s *Store) purgeSlot(urlHash uint64) *atomic.Uint64 {
-	return &s.purges[urlHash>>32%uint64(len(s.purges))]
-}
-
-// Purge removes every object of url, and keeps fills under way from storing it.
-func (s *Store) Purge(url []byte) {
+// RemoveURL removes every object whose key has this URL.
+func (s *Store) RemoveURL(url []byte) {
 	hash := s.Hash(url)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.purgeSlot(hash).Store(s.sequence.Add(1))
 	for id, e := range s.chain(hash) {
 		if e.urlHash.Load() == hash {
 			s.remove(id)
@@ -162,6 +141,15 @@ func (s *Store) charge(n int64) bool {
 	return true
 }
 
+// Lend counts more bytes that are kept elsewhere against the limit, or fewer if
+// negative, and evicts to make room for them.
+func (s *Store) Lend(more int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.used += more
+	s.charge(0)
+}
+
 // SetAside counts size bytes that are kept elsewhere against the limit, in place
 // of those of the last call, and evicts to make room for them.
 func (s *Store) SetAside(size int64) {
@@ -201,6 +189,9 @@ func (s *Store) compact() bool {
 	}
 	return false
 }
+
+// MaxObject returns the size of the largest body that a fill may store.
+func (s *Store) MaxObject() int64 { return s.maxObject.Load() }
 
 // SetMaxObject changes the size of the largest body that new fills may store.
 func (s *Store) SetMaxObject(size int64) { s.maxObject.Store(size) }

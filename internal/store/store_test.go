@@ -32,7 +32,6 @@ func bodyOf(seed, size int) []byte {
 
 // fill stores a body in pieces, and announces length to the writer.
 func fill(s *Store, key Key, meta, body []byte, length int64) (*Object, error) {
-	since := s.Now()
 	w, err := s.NewWriter(length)
 	if err != nil {
 		return nil, err
@@ -43,7 +42,7 @@ func fill(s *Store, key Key, meta, body []byte, length int64) (*Object, error) {
 			return nil, err
 		}
 	}
-	return w.Commit(key, meta, since)
+	return w.Commit(key, meta, 0)
 }
 
 func hold(t testing.TB, s *Store, key Key, body []byte) *Object {
@@ -87,15 +86,13 @@ func TestReadersNeverSeeAnotherObject(t *testing.T) {
 				o := s.Get(keyOf(n))
 				if o == nil {
 					var err error
-					if o, err = fill(s, keyOf(n), nil, bodies[n], -1); errors.Is(err, ErrPurged) {
-						continue
-					} else if err != nil {
+					if o, err = fill(s, keyOf(n), nil, bodies[n], -1); err != nil {
 						t.Error(err)
 						return
 					}
 				}
 				if o.Touch(); step%20 == 0 {
-					s.Purge(o.URL)
+					s.RemoveURL(o.URL)
 				}
 				if !bytes.Equal(o.Body, bodies[n]) {
 					t.Errorf("object %d has the wrong bytes", n)
@@ -109,7 +106,7 @@ func TestReadersNeverSeeAnotherObject(t *testing.T) {
 		t.Errorf("got %+v, want many evictions within the limit", stats)
 	}
 	for n := range keys {
-		s.Purge(keyOf(n).URL)
+		s.RemoveURL(keyOf(n).URL)
 	}
 	if left := unaccounted(s); left != 0 {
 		t.Errorf("%d bytes are still charged", left)
@@ -126,7 +123,7 @@ func TestCompactionMovesOnlyUnreadRecords(t *testing.T) {
 	}
 	for n := range count {
 		if n%10 != 0 {
-			s.Purge(keyOf(n).URL)
+			s.RemoveURL(keyOf(n).URL)
 		}
 	}
 	var reading sync.WaitGroup
@@ -186,22 +183,13 @@ func TestScanSparesTheHotSet(t *testing.T) {
 	}
 }
 
-func TestPurgeBeatsFillAndRefresh(t *testing.T) {
+func TestRemovalBeatsARefresh(t *testing.T) {
 	s, key := newStore(t, mib), keyOf(1)
 	old := hold(t, s, key, []byte("old"))
 	defer old.Release()
-	since := s.Now()
-	w, err := s.NewWriter(0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer w.Release()
-	s.Purge(key.URL)
-	if _, err := w.Commit(key, nil, since); !errors.Is(err, ErrPurged) {
-		t.Errorf("Commit: got %v, want ErrPurged", err)
-	}
-	if _, err := s.Refresh(old, nil); !errors.Is(err, ErrPurged) {
-		t.Errorf("Refresh: got %v, want ErrPurged", err)
+	s.RemoveURL(key.URL)
+	if _, err := s.Refresh(old, nil, 0); !errors.Is(err, ErrOutdated) {
+		t.Errorf("Refresh: got %v, want ErrOutdated", err)
 	}
 	if use(s, key) || string(old.Body) != "old" {
 		t.Errorf("want nothing stored and the held body intact, got %q", old.Body)
@@ -213,7 +201,7 @@ func TestPinnedMemoryGivesNoRoom(t *testing.T) {
 	s, body := newStore(t, mib), bodyOf(1, 400_000)
 	first, second := hold(t, s, keyOf(1), body), hold(t, s, keyOf(2), body)
 	defer second.Release()
-	s.Purge(first.URL) // which frees nothing while it is read
+	s.RemoveURL(first.URL) // which frees nothing while it is read
 	for _, length := range []int64{int64(len(body)), -1} {
 		if _, err := fill(s, keyOf(3), nil, body, length); !errors.Is(err, ErrNoRoom) {
 			t.Errorf("length %d: got %v, want ErrNoRoom", length, err)

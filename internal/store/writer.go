@@ -3,6 +3,7 @@ package store
 import (
 	"edgego/internal/buf"
 	"edgego/internal/msg"
+	"edgego/internal/purge"
 )
 
 // populateAhead gets a body's pages in runs, which tend to lie together and are
@@ -110,10 +111,23 @@ func (w *Writer) move(room, span int64) error {
 	return nil
 }
 
-// Commit stores the body, unless its URL has been purged since the fill began.
-// The writer can still be read afterwards, and must still be released.
-func (w *Writer) Commit(key Key, meta []byte, since Sequence) (*Object, error) {
-	return w.store.insert(key, meta, w.Bytes(), w.extent, func() bool { return !w.store.PurgedSince(key.URL, since) })
+// Commit stores the body, which is clear of purges up to a sequence. The writer
+// can still be read afterwards, and must still be released.
+func (w *Writer) Commit(key Key, meta []byte, clear purge.Sequence) (*Object, error) {
+	return w.store.insert(key, meta, w.Bytes(), w.extent, clear, func() bool { return true })
+}
+
+// CommitIfAbsent is Commit for a copy that must not replace another, which may be newer.
+func (w *Writer) CommitIfAbsent(key Key, meta []byte, clear purge.Sequence) (*Object, error) {
+	s, p := w.store, w.store.probeFor(key)
+	return s.insert(key, meta, w.Bytes(), w.extent, clear, func() bool {
+		for _, e := range s.chain(p.urlHash) {
+			if p.matches(e) {
+				return false
+			}
+		}
+		return true
+	})
 }
 
 // Release gives up the writer's memory, which the zero Writer has none of.

@@ -7,11 +7,13 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"edgego/internal/conditional"
 	"edgego/internal/freshness"
 	"edgego/internal/msg"
+	"edgego/internal/purge"
 	"edgego/internal/store"
 )
 
@@ -20,6 +22,11 @@ type Cache struct {
 	store *store.Store
 	// report logs an origin's failure that no client will see.
 	report func(*msg.Request, *msg.Error)
+
+	purging  sync.Mutex // held while a purge is entered
+	sequence atomic.Uint64
+	ledger   purge.Ledger
+	sweeper  chore
 
 	fills       fillTable
 	forms       formTable
@@ -30,8 +37,13 @@ type Cache struct {
 
 // New returns a cache on a store.
 func New(s *store.Store, report func(*msg.Request, *msg.Error)) *Cache {
-	return &Cache{store: s, report: report, forms: formTable{making: map[uint64]chan struct{}{}}}
+	c := &Cache{store: s, report: report, forms: formTable{making: map[uint64]chan struct{}{}}}
+	c.sweeper.work = c.sweepMemory
+	return c
 }
+
+// Close ends the work in the background.
+func (c *Cache) Close() { c.sweeper.stop() }
 
 // Stage is the cache of one route.
 type Stage struct {
@@ -68,11 +80,17 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 	if req.Secure {
 		v.key.Scope |= secureBit
 	}
+	if req.Trace != nil {
+		v.noteKey()
+	}
 	found := v.lookUp()
 	if found != nil {
 		if now := req.Start.UnixNano(); meta(found.Meta).policy().Fresh(now) {
 			return v.serveStored(found, msg.CacheHit, now), nil
 		}
+	}
+	if req.Trace != nil {
+		return v.rehearse(found)
 	}
 	return v.resolve(found)
 }
@@ -117,7 +135,7 @@ func (s *Stage) invalidateNamed(req *msg.Request, reference []byte) {
 	base.Host = string(req.Authority)
 	if named, err := base.Parse(string(reference)); err == nil {
 		if host, _ := msg.NormalAuthority([]byte(named.Host), named.Scheme == "https"); bytes.Equal(host, req.Authority) {
-			s.store.Purge(urlKey(req, []byte(named.RequestURI())))
+			s.invalidate(req, urlKey(req, []byte(named.RequestURI())))
 		}
 	}
 }
@@ -126,13 +144,13 @@ func urlKey(req *msg.Request, target []byte) []byte {
 	return append(append(req.Buffer(len(req.Authority)+len(target)), req.Authority...), target...)
 }
 
-// objectKey is the request's URL and, after a zero byte, its suffix.
+// objectKey is the request's URL and its suffix.
 func objectKey(req *msg.Request) []byte {
 	if len(req.KeySuffix) == 0 {
 		return urlKey(req, req.Target)
 	}
 	key := req.Buffer(len(req.Authority) + len(req.Target) + 1 + len(req.KeySuffix))
-	return append(append(append(append(key, req.Authority...), req.Target...), 0), req.KeySuffix...)
+	return append(append(append(append(key, req.Authority...), req.Target...), purge.SuffixFollows), req.KeySuffix...)
 }
 
 // visit is one GET or HEAD request on its way through the cache.
@@ -160,6 +178,9 @@ func (v *visit) lookUp() *store.Object {
 			result.Outcome = msg.CacheVaryMiss
 			return nil
 		}
+	}
+	if found = v.applyPurges(found); found == nil {
+		return nil
 	}
 	if result.Reason = meta(found.Meta).policy().Refuses(v.credentials); result.Reason != msg.NoReason {
 		found.Release()

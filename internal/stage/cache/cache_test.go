@@ -145,7 +145,7 @@ func TestAllocations(t *testing.T) {
 		serve()
 		got := testing.AllocsPerRun(200, func() {
 			if outcome == msg.CacheMiss {
-				s.Purge(url)
+				s.RemoveURL(url)
 			}
 			if got := serve(); got != outcome {
 				t.Fatalf("got a %v, want a %v", got, outcome)

@@ -123,7 +123,7 @@ func (f *fill) finish(body *msg.Body, err error) error {
 
 // commit returns the stored object, or nil if the store does not take it.
 func (f *fill) commit() *store.Object {
-	if f.relaying {
+	if f.relaying || f.overtaken(f.meta) {
 		return nil
 	}
 	key, m := store.Key{URL: f.key.URL, Scope: f.key.Scope, Variant: f.variant}, f.meta

@@ -97,7 +97,7 @@ func (f *fill) fail(stale *store.Object, resp *msg.Response, err error, got *fet
 		f.giveUp(superseded, nil)
 		return true
 	}
-	if now := clock.Now().UnixNano(); stale != nil && stale.Stored() {
+	if now := clock.Now().UnixNano(); stale != nil && f.stage.survives(stale) {
 		policy := meta(stale.Meta).policy()
 		got.staleServes = policy.ServesOnError(now) || f.background && policy.ServesWhileRevalidating(now)
 	}
@@ -143,8 +143,11 @@ func (f *fill) confirm(req *msg.Request, stale *store.Object, notModified *msg.R
 	if !bytes.Equal(variantOf(req, got.confirmed), stale.Variant) { // Vary has changed
 		f.stage.remove(stale)
 	}
-	refreshed, err := f.stage.store.Refresh(stale, got.confirmed)
-	if err != nil {
+	var refreshed *store.Object
+	if f.stage.judge(stale).Clear() { // by the old tags; the next lookup goes by the new ones
+		refreshed, _ = f.stage.store.Refresh(stale, got.confirmed, f.since)
+	}
+	if refreshed == nil {
 		f.giveUp(superseded, nil)
 		return got
 	}

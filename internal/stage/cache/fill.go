@@ -7,6 +7,7 @@ import (
 
 	"edgego/internal/clock"
 	"edgego/internal/msg"
+	"edgego/internal/purge"
 	"edgego/internal/store"
 )
 
@@ -27,7 +28,7 @@ type fill struct {
 	stage  *Stage
 	id     uint64
 	key    store.Key
-	since  store.Sequence
+	since  purge.Sequence
 	cancel msg.Cancel
 	leader reader
 	// background is set if the leader has been answered with the stale copy.
@@ -81,8 +82,7 @@ func (v *visit) enter(id uint64, alone bool) (r *reader, leads bool) {
 	shard := &v.fills[id%uint64(len(v.fills))]
 	shard.mu.Lock()
 	defer shard.mu.Unlock()
-	if f := shard.fills[id]; f != nil && f.key.Scope == v.key.Scope && bytes.Equal(f.key.URL, v.key.URL) &&
-		!v.store.PurgedSince(f.key.URL, f.since) {
+	if f := shard.fills[id]; f != nil && f.key.Scope == v.key.Scope && bytes.Equal(f.key.URL, v.key.URL) && !f.overtaken(nil) {
 		if r = (&reader{fill: f, req: v.req}); f.admit(r) {
 			return r, false
 		}
@@ -96,7 +96,7 @@ func (v *visit) enter(id uint64, alone bool) (r *reader, leads bool) {
 }
 
 func (v *visit) newFill(id uint64) *reader {
-	f := &fill{stage: v.Stage, id: id, since: v.store.Now(), holders: 1}
+	f := &fill{stage: v.Stage, id: id, since: v.now(), holders: 1}
 	f.key = store.Key{URL: append(f.urlSpace[:0], v.key.URL...), Scope: v.key.Scope}
 	f.changed.L, f.readers, f.leader = &f.mu, f.readerSpace[:0], reader{fill: f, req: v.req}
 	f.admit(&f.leader)

@@ -8,6 +8,7 @@ import (
 
 	"edgego/internal/encoding"
 	"edgego/internal/msg"
+	"edgego/internal/purge"
 	"edgego/internal/store"
 	"edgego/internal/wire/http1"
 )
@@ -27,6 +28,8 @@ func formKey(key store.Key, c encoding.Coding) store.Key {
 	return key
 }
 
+func isForm(key store.Key) bool { return key.Scope%(1<<sourceShift)>>codingShift != 0 }
+
 // useForm changes a response with the plain body of o to the coding that suits
 // the request. The object then lasts until the request ends, for its head.
 func (v *visit) useForm(resp *msg.Response, o *store.Object, m meta) {
@@ -37,7 +40,7 @@ func (v *visit) useForm(resp *msg.Response, o *store.Object, m meta) {
 	}
 	form := v.form(o.Key, m.content(), coding)
 	// What has just arrived without a lifetime may well be replaced by the next request.
-	if form == nil && (req.Cache.Outcome.FromStore() || m.policy().Lifetime > 0) {
+	if form == nil && req.Trace == nil && (req.Cache.Outcome.FromStore() || m.policy().Lifetime > 0) {
 		form = v.obtainForm(req, o, coding)
 	}
 	switch {
@@ -160,7 +163,7 @@ func (c *Cache) makeInBackground(id uint64, o *store.Object, coding encoding.Cod
 
 // makeForm stores a form of o, unless it is there by now or the content is not.
 func (c *Cache) makeForm(id uint64, o *store.Object, coding encoding.Coding) {
-	m, since := meta(o.Meta), c.store.Now()
+	m, since := meta(o.Meta), c.now()
 	if form := c.form(o.Key, m.content(), coding); form != nil {
 		form.Release()
 		return
@@ -171,7 +174,7 @@ func (c *Cache) makeForm(id uint64, o *store.Object, coding encoding.Coding) {
 	if tag := m.response().Header.Get(msg.ETag); tag != nil {
 		label = encoding.AppendETag(label, tag, coding)
 	}
-	if err := c.putForm(o, coding, label, since); err != nil && !errors.Is(err, store.ErrPurged) {
+	if err := c.putForm(o, coding, label, since); err != nil {
 		c.uncacheable.set(id, uncacheableFor)
 	}
 }
@@ -187,7 +190,7 @@ func (c *Cache) isCurrent(o *store.Object) bool {
 }
 
 // putForm encodes straight into the store, so that the work counts against its limit.
-func (c *Cache) putForm(o *store.Object, coding encoding.Coding, label []byte, since store.Sequence) error {
+func (c *Cache) putForm(o *store.Object, coding encoding.Coding, label []byte, since purge.Sequence) error {
 	writer, err := c.store.NewWriter(msg.UnknownLength)
 	if err != nil {
 		return err

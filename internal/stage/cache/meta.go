@@ -1,19 +1,23 @@
 package cache
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
+	"time"
 
 	"edgego/internal/clock"
 	"edgego/internal/encoding"
 	"edgego/internal/freshness"
 	"edgego/internal/msg"
+	"edgego/internal/purge"
 	"edgego/internal/wire/http1"
 )
 
-// meta is a response's head as the store keeps it: the fixed part below, the
+// meta is a response's head as the store keeps it: the fixed part below, its tags, the
 // fields it varies on, the field lines that only we read, and those that are sent.
-// It never leaves the process, so it needs no version.
+// It is part of the disk tier's format, and so are keys and variants.
 type meta []byte
 
 const (
@@ -29,7 +33,8 @@ const (
 	audienceAt  = 29
 	contentAt   = 30 // a number for the body, which a revalidation keeps
 	contentSize = 8
-	varyAt      = contentAt + contentSize
+	varyAt      = contentAt + contentSize // where the fields that it varies on start
+	tagsAt      = varyAt + 2
 	maxMetaSize = math.MaxUint16
 )
 
@@ -63,7 +68,9 @@ func newMeta(resp *msg.Response, t traits) meta {
 	for _, f := range h.All() {
 		size += len(f.Name) + len(f.Value) + 4
 	}
-	m := freshness.AppendVary(make([]byte, varyAt, size), h)
+	m := meta(appendTags(make([]byte, tagsAt, size), h))
+	vary := len(m)
+	m = freshness.AppendVary(m, h)
 	hidden := len(m)
 	if hidden+size > maxMetaSize {
 		return nil
@@ -92,10 +99,28 @@ func newMeta(resp *msg.Response, t traits) meta {
 	order.PutUint32(m[onErrorAt:], p.StaleIfError)
 	m[allowsAt] = byte(p.Allows)
 	order.PutUint16(m[statusAt:], uint16(resp.Status))
+	order.PutUint16(m[varyAt:], uint16(vary))
 	order.PutUint16(m[hiddenAt:], uint16(hidden))
 	order.PutUint16(m[blockAt:], uint16(block))
 	return m
 }
+
+// tagFields are the fields in which origins list tags, with spaces or commas between them.
+var tagFields = [...]string{"Surrogate-Key", "Cache-Tag", "Cache-Tags", "X-Cache-Tags", "xkey"}
+
+func appendTags(tags purge.Tags, h *msg.Header) purge.Tags {
+	for _, f := range h.All() {
+		if f.ID == msg.Other && slices.ContainsFunc(tagFields[:], func(name string) bool { return msg.EqualFold(f.Name, name) }) {
+			for tag := range bytes.FieldsFuncSeq(f.Value, IsTagSeparator) {
+				tags = tags.Add(tag)
+			}
+		}
+	}
+	return tags
+}
+
+// IsTagSeparator reports whether a character stands between tags, and so in none.
+func IsTagSeparator(c rune) bool { return c == ' ' || c == ',' || c == '\t' }
 
 // appendForForms writes the lines that an object shares with its forms first.
 func appendForForms(m meta, h *msg.Header) meta {
@@ -119,9 +144,22 @@ func (m meta) policy() freshness.Policy {
 	}
 }
 
+// staleAt returns a copy whose lifetime ends at a Unix second, if not before.
+func (m meta) staleAt(second int64) meta {
+	m = bytes.Clone(m)
+	// A lifetime of 0 would keep requests from sharing the revalidation, so the age may gain a second.
+	p, end := m.policy(), second*int64(time.Second)
+	p.Born = min(p.Born, end-int64(time.Second))
+	order.PutUint64(m[bornAt:], uint64(p.Born))
+	order.PutUint32(m[lifetimeAt:], uint32(min(int64(p.Lifetime), p.Age(end))))
+	return m
+}
+
 func (m meta) status() int { return int(order.Uint16(m[statusAt:])) }
 
-func (m meta) vary() []byte { return m[varyAt:order.Uint16(m[hiddenAt:])] }
+func (m meta) tags() purge.Tags { return purge.Tags(m[tagsAt:order.Uint16(m[varyAt:])]) }
+
+func (m meta) vary() []byte { return m[order.Uint16(m[varyAt:]):order.Uint16(m[hiddenAt:])] }
 
 func (m meta) block() []byte { return m[order.Uint16(m[blockAt:]):] }
 

@@ -1,9 +1,12 @@
 package cache
 
 import (
-	"errors"
+	"slices"
 
+	"edgego/internal/clock"
 	"edgego/internal/msg"
+	"edgego/internal/purge"
+	"edgego/internal/store"
 )
 
 // Purge names what to invalidate. URLs and prefixes are an authority, as in
@@ -17,16 +20,128 @@ type Purge struct {
 	Within         []string // if set, Tags cover only the objects of these hosts
 }
 
-// Purge returns once no request can get what p names, also after a crash. It may wait for the disk.
-func (c *Cache) Purge(p Purge) error {
-	for _, url := range p.URLs {
-		c.store.Purge([]byte(url))
+func (p *Purge) marks() (marks []purge.Mark) {
+	add := func(kind purge.Kind, texts ...string) {
+		for _, text := range texts {
+			marks = append(marks, purge.MarkOf(kind, []byte(text)))
+		}
 	}
-	if p.All || len(p.Prefixes)+len(p.Hosts)+len(p.Tags) > 0 {
-		return errors.New("only URLs can be purged")
+	add(purge.URL, p.URLs...)
+	add(purge.Prefix, p.Prefixes...)
+	if add(purge.Host, p.Hosts...); p.Within == nil {
+		add(purge.Tag, p.Tags...)
+	}
+	for _, host := range p.Within {
+		for _, tag := range p.Tags {
+			marks = append(marks, purge.MarkOfHostTag([]byte(host), []byte(tag)))
+		}
+	}
+	if p.All {
+		add(purge.All, "")
+	}
+	for i := range marks {
+		marks[i].Soft = p.Soft
+	}
+	return marks
+}
+
+// Purge returns once no request can get what p names, also after a crash. It may wait.
+func (c *Cache) Purge(p Purge) error {
+	const atOnce = purge.Capacity / 16
+	marks := p.marks()
+	for some := range slices.Chunk(marks, atOnce) {
+		c.enterMarks(some, func() {})
+	}
+	for i := 0; i < len(p.URLs) && !p.Soft; i++ {
+		c.store.RemoveURL([]byte(p.URLs[i]))
+	}
+	if len(marks) > len(p.URLs) && !p.Soft {
+		c.sweeper.request()
 	}
 	return nil
 }
 
-// Invalidate removes every object of a request's URL.
-func (c *Cache) Invalidate(req *msg.Request) { c.store.Purge(urlKey(req, req.Target)) }
+// Invalidate purges a request's URL.
+func (c *Cache) Invalidate(req *msg.Request) { c.invalidate(req, urlKey(req, req.Target)) }
+
+func (c *Cache) invalidate(req *msg.Request, url []byte) {
+	c.enterMarks([]purge.Mark{purge.MarkOf(purge.URL, url)}, req.Detach)
+	c.store.RemoveURL(url)
+}
+
+// now returns the sequence of the latest purge. Every ledger has those up to it.
+func (c *Cache) now() purge.Sequence { return purge.Sequence(c.sequence.Load()) }
+
+// enterMarks makes a purge take effect, and calls detach before it waits.
+func (c *Cache) enterMarks(marks []purge.Mark, detach func()) {
+	if !c.purging.TryLock() {
+		detach()
+		c.purging.Lock()
+	}
+	defer c.purging.Unlock()
+	if c.ledger.Len()+len(marks) > purge.Capacity {
+		detach()
+		c.sweepMemory()
+	}
+	stamp := purge.Stamp{Sequence: c.now() + 1, Second: clock.Now().Wall().Unix()}
+	c.ledger.Add(stamp, marks...)
+	c.sequence.Store(uint64(stamp.Sequence))
+	if crowded(&c.ledger) {
+		c.sweeper.request()
+	}
+}
+
+// crowded reports whether it is time to retire a ledger's marks.
+func crowded(l *purge.Ledger) bool { return l.Len() > purge.Capacity/2 }
+
+// judge returns what purges have done to an object, which is not a form.
+func (c *Cache) judge(o *store.Object) purge.Verdict {
+	now, clear := c.now(), o.Clear()
+	if clear == now {
+		return purge.Verdict{}
+	}
+	verdict := c.ledger.Judge(o.URL, meta(o.Meta).tags(), clear)
+	if verdict.Clear() {
+		o.SetClear(now)
+	}
+	return verdict
+}
+
+// survives reports whether an object may still be served, if only as a stale one.
+func (c *Cache) survives(o *store.Object) bool { return o.Stored() && !c.judge(o).Gone }
+
+// applyPurges returns o, what soft purges have made of it, or nil. It takes over the reference.
+func (c *Cache) applyPurges(o *store.Object) *store.Object {
+	for {
+		now := c.now()
+		verdict := c.judge(o)
+		if verdict.Clear() {
+			return o
+		}
+		var next *store.Object
+		if !verdict.Gone {
+			next, _ = c.store.Refresh(o, meta(o.Meta).staleAt(verdict.StaleAt), now)
+		}
+		if next == nil && !verdict.Gone && !o.Stored() { // another request got there first
+			next = c.store.Get(o.Key)
+		} else if next == nil {
+			c.remove(o)
+		}
+		if o.Release(); next == nil {
+			return nil
+		}
+		o = next
+	}
+}
+
+// overtaken reports whether a purge has come since the fill began. The head is nil until it arrives.
+func (f *fill) overtaken(head meta) bool {
+	if f.stage.now() == f.since {
+		return false
+	}
+	var tags purge.Tags
+	if head != nil {
+		tags = head.tags()
+	}
+	return !f.stage.ledger.Judge(f.key.URL, tags, f.since).Clear()
+}

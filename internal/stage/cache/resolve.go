@@ -81,12 +81,8 @@ func (v *visit) id() uint64 {
 
 // fetch gets a response from the origin, by another request's fill if there is one.
 func (v *visit) fetch(stale *store.Object, waits int) (*msg.Response, error) {
-	switch {
-	case v.wishes.OnlyIfCached:
-		v.req.Cache.Reason = msg.ReasonOnlyIfCached
-		return nil, errNotCached
-	case v.wishes.NoStore:
-		return v.bypass(v.req, msg.ReasonRequestNoStore)
+	if resp, done, err := v.followWishes(); done {
+		return resp, err
 	}
 	id := v.id()
 	uncacheable := v.uncacheable.has(id)
@@ -106,6 +102,17 @@ func (v *visit) fetch(stale *store.Object, waits int) (*msg.Response, error) {
 	return v.lead(r, stale, uncacheable && stale == nil)
 }
 
+// followWishes answers a request whose directives rule out a fill.
+func (v *visit) followWishes() (resp *msg.Response, done bool, err error) {
+	switch {
+	case v.wishes.OnlyIfCached:
+		v.req.Cache.Reason, err = msg.ReasonOnlyIfCached, errNotCached
+	case v.wishes.NoStore:
+		resp, err = v.bypass(v.req, msg.ReasonRequestNoStore)
+	}
+	return resp, resp != nil || err != nil, err
+}
+
 // storedMeanwhile catches a fill that ended between the lookup and enter.
 func (v *visit) storedMeanwhile() bool {
 	result := v.req.Cache
@@ -121,7 +128,9 @@ func (v *visit) storedMeanwhile() bool {
 func (v *visit) follow(r *reader, waits int) (*msg.Response, error) {
 	f := r.fill
 	state, err := r.awaitHead()
-	if state == shared && f.meta.policy().Refuses(v.credentials) == msg.NoReason {
+	if state == shared && f.overtaken(f.meta) {
+		f.unlist()
+	} else if state == shared && f.meta.policy().Refuses(v.credentials) == msg.NoReason {
 		if v.selectVariant(f.meta); bytes.Equal(v.key.Variant, f.variant) {
 			v.req.Cache.Collapsed = true
 			return v.serveFill(r), nil

@@ -50,6 +50,7 @@ func run(t *testing.T, options freshness.Options, test func(*rig)) {
 		defer s.Close()
 		r := &rig{T: t, asked: make(chan *ask, 2000)}
 		r.stage = New(s, func(*msg.Request, *msg.Error) { r.reports.Add(1) }).Stage("origin", options, r)
+		defer r.stage.Close()
 		r.warmIndex()
 		base := s.Stats().Bytes
 
@@ -73,7 +74,13 @@ func (r *rig) warmIndex() {
 	r.purge()
 }
 
-func (r *rig) purge() { r.stage.store.Purge([]byte("example.com/a")) }
+func (r *rig) purge() { r.purges(Purge{URLs: []string{"example.com/a"}}) }
+
+func (r *rig) purges(p Purge) {
+	if err := r.stage.Purge(p); err != nil {
+		r.Error(err)
+	}
+}
 
 // prime stores a 200.
 func (r *rig) prime(body string, fields ...string) {

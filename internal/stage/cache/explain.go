@@ -1,0 +1,56 @@
+package cache
+
+import (
+	"bytes"
+
+	"edgego/internal/clock"
+	"edgego/internal/conditional"
+	"edgego/internal/freshness"
+	"edgego/internal/msg"
+	"edgego/internal/purge"
+	"edgego/internal/store"
+)
+
+// rehearse answers a traced request as resolve would, but joins no fill and stores
+// nothing. It takes over the reference to the stale copy, which may be nil.
+func (v *visit) rehearse(stale *store.Object) (*msg.Response, error) {
+	req, now := v.req, clock.Now().UnixNano()
+	if stale != nil {
+		if meta(stale.Meta).policy().ServesWhileRevalidating(now) {
+			return v.serveStored(stale, msg.CacheStale, now), nil
+		}
+		stale.Release()
+	}
+	if resp, done, err := v.followWishes(); done {
+		return resp, err
+	}
+	req.Method = "GET"
+	req.Header.Del(conditional.Fields)
+	req.Header.Set(msg.SurrogateCapability, capability)
+	x := freshness.Exchange{Credentials: v.credentials, Sent: clock.Now().Wall()}
+	resp, err := v.next.Serve(req)
+	if err != nil {
+		return nil, err
+	}
+	x.Received = clock.Now().Wall()
+	policy, reason := freshness.Judge(resp, x, v.options)
+	if reason == msg.NoReason && resp.Body.Length > v.store.MaxObject() {
+		reason = msg.ReasonTooLarge
+	}
+	if req.Cache.Reason, req.Cache.Stored = reason, reason == msg.NoReason; req.Cache.Stored {
+		req.Cache.TTL = policy.TTL(x.Received.UnixNano())
+	}
+	return resp, nil
+}
+
+func (v *visit) noteKey() {
+	scheme := "http"
+	if v.req.Secure {
+		scheme = "https"
+	}
+	if url, suffix, ok := bytes.Cut(v.key.URL, []byte{purge.SuffixFollows}); ok {
+		v.req.Trace.Note("key", "%s://%s with %q", scheme, url, suffix)
+	} else {
+		v.req.Trace.Note("key", "%s://%s", scheme, url)
+	}
+}
