@@ -3,7 +3,6 @@ package msg
 import (
 	"bytes"
 	"iter"
-	"net/url"
 )
 
 // Cookies yields the name and value of each cookie of a request, as they were sent.
@@ -43,7 +42,7 @@ func (r *Request) Query() []byte {
 func (r *Request) Params() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, text []byte) bool) {
 		for text := range bytes.SplitSeq(r.Query(), []byte("&")) {
-			if name, _, _ := bytes.Cut(text, []byte("=")); len(text) > 0 && !yield(unescape(name), text) {
+			if name, _, _ := bytes.Cut(text, []byte("=")); len(text) > 0 && !yield(UnescapeQuery(name), text) {
 				return
 			}
 		}
@@ -55,18 +54,8 @@ func (r *Request) Param(name string) (value []byte, ok bool) {
 	for other, text := range r.Params() {
 		if string(other) == name {
 			_, value, _ = bytes.Cut(text, []byte("="))
-			return unescape(value), true
+			return UnescapeQuery(value), true
 		}
 	}
 	return nil, false
-}
-
-// unescape decodes part of a query. A part with a bad escape stays as it is.
-func unescape(p []byte) []byte {
-	if bytes.ContainsAny(p, "%+") {
-		if text, err := url.QueryUnescape(string(p)); err == nil {
-			return []byte(text)
-		}
-	}
-	return p
 }

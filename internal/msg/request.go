@@ -106,6 +106,7 @@ type Request struct {
 	Bypass      CacheReason // why it must not use the cache
 	Identity    Identity    // whom the credentials name; may be nil
 	Pool        string      // that a rule has chosen
+	Server      uint64      // the ID of the server that a sticky cookie names
 	Script      []byte      // the decoded URL path of the script that answers it
 	KeySuffix   []byte      // tells its object from others of the URL, which a purge covers alike
 	Origin      string

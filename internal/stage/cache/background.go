@@ -23,6 +23,7 @@ func (v *visit) refreshInBackground(stale *store.Object) {
 	old := stale.Retain()
 	req := v.req.Clone()
 	req.Method = "GET"
+	req.Header.Del(1 << msg.CacheControl) // the client's wishes, such as only-if-cached, were for us
 	r.req, f.background = req, true
 	go func() {
 		defer old.Release()

@@ -50,6 +50,8 @@ type Stage struct {
 	*Cache
 	// Compresses has text served in encoded forms. It must be part of the source.
 	Compresses bool
+	// KeyTarget, if set, returns the target under which a GET of another is stored.
+	KeyTarget func(target []byte) []byte
 
 	next    msg.Handler
 	options freshness.Options
@@ -116,11 +118,18 @@ func (s *Stage) bypass(req *msg.Request, reason msg.CacheReason) (*msg.Response,
 	req.Cache = msg.CacheResult{Outcome: msg.CacheBypass, Reason: reason}
 	resp, err := s.next.Serve(req)
 	if err == nil && !req.IsSafe() && resp.Status < http.StatusBadRequest {
-		s.Invalidate(req)
+		s.invalidateTarget(req, req.Target)
 		s.invalidateNamed(req, resp.Header.Get(msg.Location))
 		s.invalidateNamed(req, resp.Header.Get(msg.ContentLocation))
 	}
 	return resp, err
+}
+
+func (s *Stage) invalidateTarget(req *msg.Request, target []byte) {
+	if s.KeyTarget != nil {
+		target = s.KeyTarget(target)
+	}
+	s.invalidate(req, urlKey(req, target))
 }
 
 // invalidateNamed purges a URL that a response names, if it is on the request's host.
@@ -135,7 +144,7 @@ func (s *Stage) invalidateNamed(req *msg.Request, reference []byte) {
 	base.Host = string(req.Authority)
 	if named, err := base.Parse(string(reference)); err == nil {
 		if host, _ := msg.NormalAuthority([]byte(named.Host), named.Scheme == "https"); bytes.Equal(host, req.Authority) {
-			s.invalidate(req, urlKey(req, []byte(named.RequestURI())))
+			s.invalidateTarget(req, []byte(named.RequestURI()))
 		}
 	}
 }

@@ -197,6 +197,9 @@ func (f *fill) begin(req *msg.Request, stale *store.Object, resp *msg.Response, 
 	if stale != nil && meta(stale.Meta).audience() != f.meta.audience() && x.Credentials == 0 {
 		f.stage.remove(stale) // it would be found again in place of its successor
 	}
+	if resp.Header.Has(msg.ContentRange) { // a slice, of which a client may want only the start
+		f.keepGoing()
+	}
 	f.stage.uncacheable.clear(f.id)
 	f.receive(&resp.Body)
 	return msg.NoReason

@@ -106,7 +106,7 @@ func newMeta(resp *msg.Response, t traits) meta {
 }
 
 // tagFields are the fields in which origins list tags, with spaces or commas between them.
-var tagFields = [...]string{"Surrogate-Key", "Cache-Tag", "Cache-Tags", "X-Cache-Tags", "xkey"}
+var tagFields = [...]string{"Surrogate-Key", "Cache-Tag", "xkey", "Cache-Tags", "Purge-Cache-Tags", "X-Cache-Tags", "X-Magento-Tags"}
 
 func appendTags(tags purge.Tags, h *msg.Header) purge.Tags {
 	for _, f := range h.All() {
