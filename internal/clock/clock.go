@@ -44,8 +44,12 @@ func (t Time) Expired() bool { return t != 0 && t <= Now() }
 // within a second.
 func (t Time) UnixNano() int64 {
 	if int64(t) >= resyncAt.Load() {
-		now := Now()
-		wallOffset.Store(time.Now().UnixNano() - int64(now))
+		const jitter = 10 * time.Millisecond // which must not move times that are compared
+		wall := time.Now()
+		now := Time(wall.Sub(epoch))
+		if offset := wall.UnixNano() - int64(now); time.Duration(offset-wallOffset.Load()).Abs() > jitter {
+			wallOffset.Store(offset)
+		}
 		resyncAt.Store(int64(now.Add(time.Second)))
 	}
 	return wallOffset.Load() + int64(t)

@@ -107,6 +107,11 @@ type Cache struct {
 	// The largest response to store; larger ones stream through. By default an
 	// eighth of `memory`, and at most half of it.
 	MaxObject Size `yaml:"max_object" min:"1B"`
+	// The space for a second copy on disk, which outlives evictions from memory,
+	// restarts and crashes. By default there is none. See [Disk cache](disk.md).
+	Disk Size `yaml:"disk" min:"16MiB"`
+	// The folder for it. By default `cache` under `data_dir`.
+	Dir string `yaml:"dir" as:"path"`
 }
 
 // Limits bound what a client can make the server hold or wait for. Timeouts

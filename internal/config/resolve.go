@@ -15,6 +15,7 @@ const defaultCacheMemory, minCacheMemory Size = 256 << 20, 1 << 20
 func (d *decoder) resolve(c *Config) {
 	d.resolveDataDir(c)
 	d.resolveCache(&c.Cache)
+	c.Cache.Dir = cmp.Or(c.Cache.Dir, filepath.Join(c.DataDir, "cache"))
 	d.resolveLimits(&c.Limits)
 
 	c.Sites = slices.DeleteFunc(c.Sites, func(s *Site) bool { return s == nil })

@@ -30,22 +30,32 @@ func Restamp(f *os.File) (Stamp, error) {
 // samples, at random because each has the kernel fetch the place it tried.
 func Resident(f *os.File, offset, length int64) bool {
 	const spacing, maxSamples = 1 << 20, 16
+	var sample [1]byte
 	samples := min((length+spacing-1)/spacing, maxSamples)
 	for i := range samples {
 		stride := length / samples
 		at := offset + i*stride + rand.Int64N(stride)
-		if errno := readWithoutWaiting(f, at); errno != 0 {
+		if _, errno := readWithoutWaiting(f, sample[:], at); errno != 0 {
 			return errno != unix.EAGAIN // else the file system cannot tell
 		}
 	}
 	return true
 }
 
-// readWithoutWaiting is unix.Preadv2 of one byte, without its allocation.
-func readWithoutWaiting(f *os.File, offset int64) unix.Errno {
-	var sample byte
-	vector := unix.Iovec{Base: &sample, Len: 1}
-	_, _, errno := unix.Syscall6(unix.SYS_PREADV2, f.Fd(), uintptr(unsafe.Pointer(&vector)), 1,
+// ReadResident fills p, which is not empty, if that takes no waiting for the disk.
+func ReadResident(f *os.File, p []byte, offset int64) bool {
+	n, errno := readWithoutWaiting(f, p, offset)
+	return errno == 0 && n == len(p)
+}
+
+// SyncData is Sync without the times of the file, which would cost a journal entry.
+func SyncData(f *os.File) error { return os.NewSyscallError("fdatasync", unix.Fdatasync(int(f.Fd()))) }
+
+// readWithoutWaiting is unix.Preadv2 without its allocation.
+func readWithoutWaiting(f *os.File, p []byte, offset int64) (int, unix.Errno) {
+	vector := unix.Iovec{Base: &p[0]}
+	vector.SetLen(len(p))
+	n, _, errno := unix.Syscall6(unix.SYS_PREADV2, f.Fd(), uintptr(unsafe.Pointer(&vector)), 1,
 		uintptr(offset), uintptr(offset>>32), unix.RWF_NOWAIT)
-	return errno
+	return int(n), errno
 }

@@ -15,3 +15,9 @@ func Restamp(f *os.File) (Stamp, error) {
 
 // Resident cannot tell, and need not: no event loop waits for a read here.
 func Resident(*os.File, int64, int64) bool { return true }
+
+// ReadResident cannot tell either.
+func ReadResident(*os.File, []byte, int64) bool { return false }
+
+// SyncData is Sync.
+func SyncData(f *os.File) error { return f.Sync() }

@@ -13,6 +13,12 @@ const pieceSize = 64 << 10
 // readers bounds the threads that wait for a slow disk.
 var readers = make(chan struct{}, 256)
 
+// Turn waits until a thread may wait for the disk, and returns the function that ends its turn.
+func Turn() (done func()) {
+	readers <- struct{}{}
+	return func() { <-readers }
+}
+
 // Section is a range of a file as a msg.Stream. Reading it waits for the disk,
 // so its request must have detached.
 type Section struct {
@@ -38,9 +44,9 @@ func (s *Section) Next() ([]byte, error) {
 	}
 	next := msg.Body{File: s.File, Offset: s.Offset, Length: min(s.Length, pieceSize)}
 	s.piece = s.piece[:0]
-	readers <- struct{}{}
+	done := Turn()
 	size, _, err := next.CopyTo(&s.piece)
-	<-readers
+	done()
 	s.Offset, s.Length = s.Offset+size, s.Length-size
 	return s.piece, err
 }

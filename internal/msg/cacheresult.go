@@ -77,6 +77,7 @@ type CacheResult struct {
 	Outcome      CacheOutcome
 	Reason       CacheReason
 	Stored       bool  // the response is being stored
+	Disk         bool  // the copy was found on the disk
 	Collapsed    bool  // it came from another request's fetch
 	OriginStatus int16 // set if the client gets another status
 	TTL          int64 // seconds of freshness left, of a response from the store
@@ -89,8 +90,8 @@ func (c *CacheResult) appendStatus(p []byte) []byte {
 	if c.Reason == ReasonMethod {
 		return append(p, "edgego; fwd=method"...)
 	}
-	if c.Reason == ReasonOnlyIfCached {
-		return append(p, "edgego; detail=only-if-cached"...)
+	if c.Reason == ReasonOnlyIfCached || c.Reason == ReasonUnknownKey { // nothing is forwarded
+		return append(append(p, "edgego; detail="...), c.Reason.String()...)
 	}
 	p = append(p, cacheOutcomes[c.Outcome].status...)
 	if c.OriginStatus != 0 {
@@ -107,6 +108,8 @@ func (c *CacheResult) appendStatus(p []byte) []byte {
 	}
 	if c.Reason != NoReason {
 		p = append(append(p, "; detail="...), c.Reason.String()...)
+	} else if c.Disk {
+		p = append(p, "; detail=disk"...)
 	}
 	return p
 }

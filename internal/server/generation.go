@@ -86,6 +86,8 @@ func fixedSettingChanged(old, next *config.Config) string {
 		return "http3"
 	case old.Cache.Memory != next.Cache.Memory:
 		return "cache.memory"
+	case old.Cache.Disk != next.Cache.Disk, old.Cache.Dir != next.Cache.Dir:
+		return "cache.disk or cache.dir"
 	}
 	return ""
 }

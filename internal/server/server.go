@@ -12,6 +12,7 @@ import (
 	"edgego/internal/admin"
 	"edgego/internal/certs"
 	"edgego/internal/config"
+	"edgego/internal/diskcache"
 	"edgego/internal/logring"
 	"edgego/internal/metrics"
 	"edgego/internal/msg"
@@ -38,6 +39,7 @@ type Server struct {
 	started  time.Time
 	engine   *netio.Engine
 	store    *store.Store
+	disk     *diskcache.Tier // nil without one
 	shared   pipeline.Shared
 	log      *slog.Logger
 	errorLog *logring.Log
@@ -67,6 +69,10 @@ func Start(o Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s.startShared()
+	if err := s.openDisk(cfg); err != nil {
+		s.stop()
+		return nil, err
+	}
 
 	next, err := s.prepare(cfg, &generation{config: cfg})
 	if err == nil && !cfg.Admin.Off {
@@ -152,15 +158,16 @@ func (s *Server) stop() {
 	s.shared.Kept.Close()
 	s.shared.Upstreams.Close()
 	s.shared.Files.Close()
-	s.shared.Cache.Close()
 	s.engine.Close()
 	if g := s.current.Load(); g != nil { // let the requests that were cut off be logged
 		for _, l := range g.withRetired() {
 			l.closeQUIC()
 		}
 		waitUntil(unwinding, g.isIdle)
+		s.closeCache()
 		s.store.Rest()
 	} else {
+		s.closeCache()
 		s.store.Close()
 	}
 	s.shared.AccessLog.Close(flushing)

@@ -4,13 +4,17 @@ package cache
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strconv"
 	"sync"
 	"sync/atomic"
 
+	"github.com/zeebo/xxh3"
+
 	"edgego/internal/conditional"
+	"edgego/internal/diskcache"
 	"edgego/internal/freshness"
 	"edgego/internal/msg"
 	"edgego/internal/purge"
@@ -28,9 +32,14 @@ type Cache struct {
 	ledger   purge.Ledger
 	sweeper  chore
 
+	disk      *diskcache.Tier // nil without one
+	saver     saver
+	tidier    chore
+	promoting [64]sync.Mutex
+
 	fills       fillTable
 	forms       formTable
-	contents    atomic.Uint64 // the number of the latest body
+	contents    atomic.Uint64 // the number of the latest body, which is unlike those of earlier runs
 	uncacheable marks         // keys whose requests should not wait for each other, and forms that found no room
 	failing     marks         // keys whose origin is left alone for now
 }
@@ -38,12 +47,17 @@ type Cache struct {
 // New returns a cache on a store.
 func New(s *store.Store, report func(*msg.Request, *msg.Error)) *Cache {
 	c := &Cache{store: s, report: report, forms: formTable{making: map[uint64]chan struct{}{}}}
+	c.contents.Store(rand.Uint64() >> 1)
 	c.sweeper.work = c.sweepMemory
 	return c
 }
 
 // Close ends the work in the background.
-func (c *Cache) Close() { c.sweeper.stop() }
+func (c *Cache) Close() {
+	c.sweeper.stop()
+	c.tidier.stop()
+	c.saver.stop()
+}
 
 // Stage is the cache of one route.
 type Stage struct {
@@ -63,12 +77,13 @@ const (
 	secureBit   = 1
 	codingShift = 1
 	sourceShift = 3
+	codingBits  = 1<<sourceShift - 1<<codingShift
 )
 
 // Stage returns a stage in front of next. Source names all that, beside the
 // request, decides what next answers: stages with another source share nothing.
 func (c *Cache) Stage(source string, options freshness.Options, next msg.Handler) *Stage {
-	return &Stage{Cache: c, next: next, options: options, scope: c.store.Hash([]byte(source)) << sourceShift}
+	return &Stage{Cache: c, next: next, options: options, scope: xxh3.HashString(source) << sourceShift}
 }
 
 // Serve implements msg.Handler.
@@ -86,6 +101,12 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 		v.noteKey()
 	}
 	found := v.lookUp()
+	if found == nil && s.disk != nil && req.Cache.Reason == msg.NoReason {
+		var resp *msg.Response
+		if resp, found = v.fromDisk(); resp != nil {
+			return resp, nil
+		}
+	}
 	if found != nil {
 		if now := req.Start.UnixNano(); meta(found.Meta).policy().Fresh(now) {
 			return v.serveStored(found, msg.CacheHit, now), nil
@@ -183,7 +204,7 @@ func (v *visit) lookUp() *store.Object {
 	if v.selectVariant(found.Meta); !bytes.Equal(v.key.Variant, found.Variant) {
 		audience := meta(found.Meta).audience()
 		found.Release()
-		if found = v.otherVariant(audience); found == nil {
+		if found = otherVariant(v, audience, v.store.Get); found == nil {
 			result.Outcome = msg.CacheVaryMiss
 			return nil
 		}
@@ -200,8 +221,8 @@ func (v *visit) lookUp() *store.Object {
 }
 
 // otherVariant returns a variant beside the newest, whose audience is given.
-func (v *visit) otherVariant(newest freshness.Audience) *store.Object {
-	if found := v.store.Get(v.key); found != nil {
+func otherVariant[T any](v *visit, newest freshness.Audience, get func(store.Key) *T) *T {
+	if found := get(v.key); found != nil {
 		return found
 	}
 	key, tried := v.key, newest.For(&v.req.Header)
@@ -210,7 +231,7 @@ func (v *visit) otherVariant(newest freshness.Audience) *store.Object {
 	for _, audience := range freshness.AppendAudiences(make([]freshness.Audience, 0, 8), &v.req.Header) {
 		if key.Variant = audience.Append(common); audience == tried {
 			continue
-		} else if found := v.store.Get(key); found != nil {
+		} else if found := get(key); found != nil {
 			v.key = key
 			return found
 		}

@@ -133,8 +133,10 @@ func (f *fill) commit() *store.Object {
 	object, err := f.writer.Commit(key, m, f.since)
 	if errors.Is(err, store.ErrTooLarge) {
 		f.stage.uncacheable.set(f.id, uncacheableFor)
-	} else if err == nil && f.stage.Compresses {
-		f.stage.dropForms(key, m.content())
+	} else if err == nil {
+		if f.stage.replace(object); f.stage.Compresses {
+			f.stage.dropForms(key, m.content())
+		}
 	}
 	return object
 }

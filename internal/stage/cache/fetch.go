@@ -151,6 +151,7 @@ func (f *fill) confirm(req *msg.Request, stale *store.Object, notModified *msg.R
 		f.giveUp(superseded, nil)
 		return got
 	}
+	f.stage.save(refreshed)
 	f.meta, f.variant, f.object, f.revalidated = got.confirmed, refreshed.Variant, refreshed, true
 	f.announce()
 	f.end(io.EOF)

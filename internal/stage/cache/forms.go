@@ -28,17 +28,32 @@ func formKey(key store.Key, c encoding.Coding) store.Key {
 	return key
 }
 
-func isForm(key store.Key) bool { return key.Scope%(1<<sourceShift)>>codingShift != 0 }
+func isForm(key store.Key) bool { return key.Scope&codingBits != 0 }
+
+func plainKey(key store.Key) store.Key {
+	key.Scope &^= codingBits
+	return key
+}
+
+// contentOf returns the number of an object's body, or of that from which a form was made.
+func contentOf(o *store.Object) uint64 {
+	if isForm(o.Key) {
+		return order.Uint64(o.Meta)
+	}
+	return meta(o.Meta).content()
+}
 
 // useForm changes a response with the plain body of o to the coding that suits
 // the request. The object then lasts until the request ends, for its head.
 func (v *visit) useForm(resp *msg.Response, o *store.Object, m meta) {
-	req := v.req
-	coding := encoding.ChooseStored(&req.Header, encoding.All)
-	if coding == encoding.Identity || encoding.NoTransform(&req.Header) {
+	req, coding := v.req, v.codingFor(m)
+	if coding == encoding.Identity {
 		return
 	}
 	form := v.form(o.Key, m.content(), coding)
+	if form == nil && req.Cache.Outcome.FromStore() && v.disk != nil && req.Trace == nil {
+		form = v.promoteForm(req, o, coding)
+	}
 	// What has just arrived without a lifetime may well be replaced by the next request.
 	if form == nil && req.Trace == nil && (req.Cache.Outcome.FromStore() || m.policy().Lifetime > 0) {
 		form = v.obtainForm(req, o, coding)
@@ -52,11 +67,29 @@ func (v *visit) useForm(resp *msg.Response, o *store.Object, m meta) {
 	default:
 		form.Touch()
 		req.OnFinish((*heldObject)(o))
-		resp.Block, resp.Body = m.formBlock(), bodyOf(form)
-		resp.Header.Add(msg.ContentEncoding, coding.Name())
-		if tag := form.Meta[contentSize:]; len(tag) > 0 {
-			resp.Header.Add(msg.ETag, tag)
-		}
+		describeForm(resp, m, coding, form.Meta)
+		resp.Body = bodyOf(form)
+	}
+}
+
+// codingFor returns the coding in which to send an object.
+func (v *visit) codingFor(m meta) encoding.Coding {
+	if !m.hasForms() {
+		return encoding.Identity
+	}
+	coding := encoding.ChooseStored(&v.req.Header, encoding.All)
+	if coding != encoding.Identity && encoding.NoTransform(&v.req.Header) {
+		return encoding.Identity
+	}
+	return coding
+}
+
+// describeForm turns the head of an object into that of the form with this label.
+func describeForm(resp *msg.Response, m meta, coding encoding.Coding, label []byte) {
+	resp.Block = m.formBlock()
+	resp.Header.Add(msg.ContentEncoding, coding.Name())
+	if tag := label[contentSize:]; len(tag) > 0 {
+		resp.Header.Add(msg.ETag, tag)
 	}
 }
 
@@ -68,7 +101,7 @@ func (o *heldObject) Finish(*msg.Request, msg.Outcome) { (*store.Object)(o).Rele
 // form returns the stored form of some content, or nil.
 func (c *Cache) form(key store.Key, content uint64, coding encoding.Coding) *store.Object {
 	form := c.store.Get(formKey(key, coding))
-	if form != nil && order.Uint64(form.Meta) != content {
+	if form != nil && contentOf(form) != content {
 		form.Release()
 		return nil
 	}
@@ -79,7 +112,7 @@ func (c *Cache) form(key store.Key, content uint64, coding encoding.Coding) *sto
 func (c *Cache) dropForms(key store.Key, except uint64) {
 	for coding := range encoding.All.Each() {
 		if form := c.store.Get(formKey(key, coding)); form != nil {
-			if order.Uint64(form.Meta) != except {
+			if contentOf(form) != except {
 				c.store.Remove(form)
 			}
 			form.Release()
@@ -87,8 +120,16 @@ func (c *Cache) dropForms(key store.Key, except uint64) {
 	}
 }
 
-// remove takes an object and its forms out of the store.
+// remove takes an object out of memory and off the disk.
 func (c *Cache) remove(o *store.Object) {
+	if o.Stored() {
+		c.evict(o)
+		c.forget(o)
+	}
+}
+
+// evict takes an object and its forms out of memory.
+func (c *Cache) evict(o *store.Object) {
 	if o.Stored() {
 		c.store.Remove(o)
 		c.dropForms(o.Key, noContent)
@@ -205,6 +246,7 @@ func (c *Cache) putForm(o *store.Object, coding encoding.Coding, label []byte, s
 	}
 	form, err := writer.Commit(formKey(o.Key, coding), label, since)
 	if err == nil {
+		c.save(form)
 		form.Release()
 	}
 	return err

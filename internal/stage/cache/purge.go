@@ -1,8 +1,6 @@
 package cache
 
 import (
-	"slices"
-
 	"edgego/internal/clock"
 	"edgego/internal/msg"
 	"edgego/internal/purge"
@@ -48,32 +46,40 @@ func (p *Purge) marks() (marks []purge.Mark) {
 // Purge returns once no request can get what p names, also after a crash. It may wait.
 func (c *Cache) Purge(p Purge) error {
 	const atOnce = purge.Capacity / 16
-	marks := p.marks()
-	for some := range slices.Chunk(marks, atOnce) {
-		c.enterMarks(some, func() {})
+	marks, urls := p.marks(), make([][]byte, len(p.URLs))
+	for i, url := range p.URLs {
+		urls[i] = []byte(url)
 	}
-	for i := 0; i < len(p.URLs) && !p.Soft; i++ {
-		c.store.RemoveURL([]byte(p.URLs[i]))
+	for i := 0; i < len(marks); i += atOnce {
+		c.enterMarks(marks[i:min(i+atOnce, len(marks))], urls[min(i, len(urls)):min(i+atOnce, len(urls))], func() {})
 	}
-	if len(marks) > len(p.URLs) && !p.Soft {
+	if len(marks) > len(urls) && !p.Soft {
 		c.sweeper.request()
 	}
-	return nil
+	if c.disk == nil {
+		return nil
+	} else if p.All {
+		c.tidier.request()
+	}
+	return c.disk.Sync(func() {})
 }
 
 // Invalidate purges a request's URL.
 func (c *Cache) Invalidate(req *msg.Request) { c.invalidate(req, urlKey(req, req.Target)) }
 
 func (c *Cache) invalidate(req *msg.Request, url []byte) {
-	c.enterMarks([]purge.Mark{purge.MarkOf(purge.URL, url)}, req.Detach)
-	c.store.RemoveURL(url)
+	c.enterMarks([]purge.Mark{purge.MarkOf(purge.URL, url)}, [][]byte{url}, req.Detach)
+	if c.disk != nil {
+		_ = c.disk.Sync(req.Detach) // the tier logs a failure, and the origin has acted by now
+	}
 }
 
 // now returns the sequence of the latest purge. Every ledger has those up to it.
 func (c *Cache) now() purge.Sequence { return purge.Sequence(c.sequence.Load()) }
 
-// enterMarks makes a purge take effect, and calls detach before it waits.
-func (c *Cache) enterMarks(marks []purge.Mark, detach func()) {
+// enterMarks makes a purge take effect, and calls detach before it waits. The
+// first marks are those of the given URLs, whose memory is freed at once.
+func (c *Cache) enterMarks(marks []purge.Mark, urls [][]byte, detach func()) {
 	if !c.purging.TryLock() {
 		detach()
 		c.purging.Lock()
@@ -83,8 +89,19 @@ func (c *Cache) enterMarks(marks []purge.Mark, detach func()) {
 		detach()
 		c.sweepMemory()
 	}
+	if c.disk != nil && !c.disk.HasRoom(len(marks)) {
+		detach()
+		c.disk.Sweep(c.now())
+	}
 	stamp := purge.Stamp{Sequence: c.now() + 1, Second: clock.Now().Wall().Unix()}
-	c.ledger.Add(stamp, marks...)
+	if c.ledger.Add(stamp, marks...); c.disk != nil {
+		if c.disk.Purge(stamp, marks, urls); c.disk.IsCrowded() {
+			c.tidier.request()
+		}
+	}
+	for i := 0; i < len(urls) && !marks[i].Soft; i++ {
+		c.store.RemoveURL(urls[i])
+	}
 	c.sequence.Store(uint64(stamp.Sequence))
 	if crowded(&c.ledger) {
 		c.sweeper.request()
@@ -125,7 +142,7 @@ func (c *Cache) applyPurges(o *store.Object) *store.Object {
 		if next == nil && !verdict.Gone && !o.Stored() { // another request got there first
 			next = c.store.Get(o.Key)
 		} else if next == nil {
-			c.remove(o)
+			c.evict(o)
 		}
 		if o.Release(); next == nil {
 			return nil

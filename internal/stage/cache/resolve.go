@@ -156,6 +156,7 @@ func (v *visit) lead(r *reader, stale *store.Object, verbatim bool) (*msg.Respon
 	f, req := r.fill, v.req
 	got := f.fetch(req, stale, verbatim)
 	req.Origin, req.Cache.Reason = f.origin, got.reason
+	req.Cache.Disk = req.Cache.Disk && got.confirmed != nil
 	switch {
 	case got.staleServes:
 		req.Cache.OriginStatus = int16(got.status)

@@ -2,83 +2,37 @@ package cache
 
 import (
 	"runtime"
-	"sync"
-	"time"
+
+	"edgego/internal/store"
 )
 
 // sweepMemory compares every object with the purges so far, which frees the
 // purged ones and lets a crowded ledger forget.
 func (c *Cache) sweepMemory() {
-	const between = 1024 // objects, after which requests get a turn
-	upTo, seen := c.now(), 0
-	for o := range c.store.All() {
+	upTo := c.now()
+	c.walk(&c.sweeper, func(o *store.Object) {
 		if !isForm(o.Key) {
 			if o = c.applyPurges(o.Retain()); o != nil {
 				o.Release()
 			}
 		}
-		if seen++; seen%between == 0 {
-			if c.sweeper.isStopped() {
-				return
-			}
-			runtime.Gosched()
-		}
-	}
+	})
 	if crowded(&c.ledger) {
 		c.ledger.Retire(upTo)
 	}
 }
 
-// A chore is work in the background that is done soon after it is asked for,
-// and takes at most a tenth of the time.
-type chore struct {
-	work func()
-
-	mu      sync.Mutex
-	due     *time.Timer // nil unless it is asked for or under way
-	again   bool
-	rested  time.Time
-	stopped bool
-	running sync.WaitGroup
-}
-
-func (c *chore) request() {
-	const gather = 100 * time.Millisecond
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.again = true; c.due == nil && !c.stopped {
-		c.running.Add(1)
-		c.due = time.AfterFunc(max(time.Until(c.rested), gather), c.run)
+// walk visits the objects in memory, until the chore is stopped.
+func (c *Cache) walk(job *chore, visit func(*store.Object)) {
+	const between = 256 // objects, after which requests get a turn
+	seen := 0
+	for o := range c.store.All() {
+		visit(o)
+		if seen++; seen%between == 0 {
+			if job.isStopped() {
+				return
+			}
+			runtime.Gosched()
+		}
 	}
-}
-
-func (c *chore) run() {
-	defer c.running.Done()
-	c.mu.Lock()
-	c.again = false
-	c.mu.Unlock()
-	start := time.Now()
-	c.work()
-	c.mu.Lock()
-	again := c.again
-	c.due, c.rested = nil, start.Add(10*time.Since(start))
-	if c.mu.Unlock(); again {
-		c.request()
-	}
-}
-
-func (c *chore) isStopped() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.stopped
-}
-
-// stop returns once the work is not under way, and never will be.
-func (c *chore) stop() {
-	c.mu.Lock()
-	if c.stopped = true; c.due != nil && c.due.Stop() {
-		c.running.Done()
-	}
-	c.mu.Unlock()
-	c.running.Wait()
 }

@@ -1,0 +1,80 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/zeebo/xxh3"
+
+	"edgego/internal/config"
+	"edgego/internal/diskcache"
+)
+
+// openDisk gives the cache its disk tier, if the configuration has one.
+func (s *Server) openDisk(cfg *config.Config) error {
+	owner := xxh3.HashString(cfg.File)
+	if cfg.Cache.Disk == 0 {
+		return forsakeDisk(cfg, owner)
+	}
+	folder, err := diskcache.Lock(cfg.Cache.Dir)
+	if errors.Is(err, syscall.ENOSPC) { // so it has never been made, and misses no purge
+		s.log.Error("there is no space to start the disk cache; it stays off until a restart", "cause", err)
+		s.shared.Metrics.Gauge("cache_disk_working", workingHelp, func() int64 { return 0 })
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("cache.dir: %w", err)
+	}
+	tier, err := diskcache.Open(folder, diskcache.Options{Limit: int64(cfg.Cache.Disk), Memory: s.store, Owner: owner, Log: s.log})
+	if err != nil {
+		return fmt.Errorf("cache.disk: %w", err)
+	}
+	s.disk = tier
+	s.shared.Cache.UseDisk(tier)
+	s.registerDiskMetrics()
+	return nil
+}
+
+// forsakeDisk keeps a disk cache that this configuration once had from coming back with objects that are purged meanwhile.
+func forsakeDisk(cfg *config.Config, owner uint64) error {
+	if _, err := os.Stat(diskcache.Path(cfg.Cache.Dir)); err != nil || cfg.File == "" {
+		return nil
+	}
+	folder, err := diskcache.Lock(cfg.Cache.Dir)
+	if errors.Is(err, diskcache.ErrInUse) {
+		return nil
+	} else if err == nil {
+		err = errors.Join(diskcache.Forsake(folder, owner), folder.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("cache.dir has a disk cache that would miss purges, and cannot be emptied: %w", err)
+	}
+	return nil
+}
+
+func (s *Server) closeCache() {
+	if s.shared.Cache.Close(); s.disk != nil {
+		if err := s.disk.Close(); err != nil {
+			s.log.Error("the disk cache was not closed cleanly", "cause", err)
+		}
+	}
+}
+
+const workingHelp = "1 while the disk cache takes objects, 0 while its disk is full or failing."
+
+func (s *Server) registerDiskMetrics() {
+	m, stats := s.shared.Metrics, s.disk.Stats
+	m.Gauge("cache_disk_objects", "Objects in the disk cache.", func() int64 { return stats().Objects })
+	m.Gauge("cache_disk_bytes", "Space that the disk cache uses.", func() int64 { return stats().Bytes })
+	m.Gauge("cache_disk_limit_bytes", "Space that the disk cache may use.", func() int64 { return stats().Limit })
+	m.Gauge("cache_disk_working", workingHelp, func() int64 {
+		if stats().Working {
+			return 1
+		}
+		return 0
+	})
+	m.Counter("cache_disk_hits_total", "Objects read from the disk cache.", func() int64 { return stats().Hits })
+	m.Counter("cache_disk_failures_total", "Failed reads and writes, and damaged records.", func() int64 { return stats().Failures })
+	m.Counter("cache_disk_skipped_total", "Objects that arrived faster than the disk took them.", s.shared.Cache.Skipped)
+}

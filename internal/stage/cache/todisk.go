@@ -1,0 +1,178 @@
+package cache
+
+import (
+	"sync/atomic"
+	"time"
+
+	"edgego/internal/diskcache"
+	"edgego/internal/msg"
+	"edgego/internal/purge"
+	"edgego/internal/store"
+)
+
+// saver writes objects to the disk in the background, so that no request waits for it.
+type saver struct {
+	queue    chan saving
+	queued   atomic.Int64 // bytes, which cannot be evicted meanwhile
+	mostHeld int64
+	skipped  atomic.Int64
+	closing  chan struct{}
+	closed   chan struct{}
+
+	// catchUp saves the objects that were skipped, and those in use whose copy is about to be dropped.
+	catchUp    chore
+	behind     atomic.Bool
+	catchUpGap int64 // in bytes saved
+}
+
+type saving struct {
+	object  *store.Object
+	removal bool
+}
+
+// UseDisk puts a tier under the memory, before any request. Close the cache before the tier.
+func (c *Cache) UseDisk(tier *diskcache.Tier) {
+	const mostQueued = 1 << 14
+	c.disk = tier
+	c.sequence.Store(uint64(tier.Start()))
+	s := &c.saver
+	s.queue, s.closing, s.closed = make(chan saving, mostQueued), make(chan struct{}), make(chan struct{})
+	s.mostHeld, s.catchUpGap, s.catchUp.work = c.store.Stats().Limit/4, tier.Stats().Limit/16, c.catchUp
+	c.tidier.work = func() { tier.Tidy(c.now()) }
+	go c.runSaver()
+}
+
+// Skipped returns how many objects have come faster than the disk took them.
+func (c *Cache) Skipped() int64 { return c.saver.skipped.Load() }
+
+// save has an object written to the disk, if there is one.
+func (c *Cache) save(o *store.Object) {
+	if c.disk != nil && isWorthSaving(o) {
+		c.saver.add(saving{object: o})
+	}
+}
+
+// replace is save for a new body, which the disk's earlier one must not outlast.
+func (c *Cache) replace(o *store.Object) {
+	if c.disk == nil {
+		return
+	}
+	if hadOne, worth := c.disk.Forget(o.Key), isWorthSaving(o); hadOne || worth {
+		c.saver.add(saving{o, !worth})
+	}
+}
+
+// forget removes an object's copy from the disk.
+func (c *Cache) forget(o *store.Object) {
+	if c.disk != nil && c.disk.Forget(o.Key) {
+		c.saver.add(saving{o, true})
+	}
+}
+
+// isWorthSaving leaves out the small objects that last only seconds, such as live playlists.
+func isWorthSaving(o *store.Object) bool {
+	const leastSeconds = 10
+	if isForm(o.Key) || len(o.Body) >= msg.ZeroCopyFrom {
+		return true
+	}
+	p := meta(o.Meta).policy()
+	return int64(p.Lifetime)+int64(max(p.StaleWhileRevalidate, p.StaleIfError)) >= leastSeconds
+}
+
+func weightOf(o *store.Object) int64 { return int64(len(o.URL) + len(o.Meta) + len(o.Body)) }
+
+func (s *saver) add(job saving) {
+	weight := weightOf(job.object)
+	job.object = job.object.Retain()
+	if s.queued.Add(weight)-weight <= s.mostHeld {
+		select {
+		case s.queue <- job:
+			return
+		default:
+		}
+	}
+	s.queued.Add(-weight)
+	job.object.Release()
+	s.skipped.Add(1)
+	s.behind.Store(true)
+	s.catchUp.request()
+}
+
+func (c *Cache) runSaver() {
+	const gather = 2 * time.Millisecond // a wake-up and a write for each object would cost more than its fetch
+	s := &c.saver
+	defer close(s.closed)
+	for saved := int64(0); ; time.Sleep(gather) {
+		select {
+		case job := <-s.queue:
+			if saved += c.saveQueued(job); saved >= s.catchUpGap {
+				saved = 0
+				s.catchUp.request()
+			}
+		case <-s.closing:
+			if len(s.queue) > 0 {
+				c.saveQueued(<-s.queue)
+			}
+			return
+		}
+	}
+}
+
+// saveQueued writes a job and those that are queued by now, and returns their weight.
+func (c *Cache) saveQueued(job saving) (saved int64) {
+	s := &c.saver
+	defer c.noteRefusals()
+	defer c.disk.Flush()
+	for left := len(s.queue); ; left, job = left-1, <-s.queue {
+		o, weight := job.object, weightOf(job.object)
+		if job.removal {
+			c.disk.PutRemoval(o.Key, func() (purge.Sequence, bool) { return c.now(), true })
+		} else {
+			c.put(o)
+		}
+		o.Release()
+		s.queued.Add(-weight)
+		if saved += weight; left == 0 {
+			return saved
+		}
+	}
+}
+
+func (c *Cache) put(o *store.Object) {
+	record := diskcache.Object{Key: o.Key, Meta: o.Meta, Content: contentOf(o)}
+	if !isForm(o.Key) {
+		record.Tags = meta(o.Meta).tags()
+	} else if c.disk.Lacks(plainKey(o.Key)) {
+		return
+	}
+	c.disk.Put(record, o.Body, func() (purge.Sequence, bool) {
+		now := c.now() // the ledger may be ahead of it, and is asked in any case
+		return now, o.Stored() && (isForm(o.Key) || c.ledger.Judge(o.URL, record.Tags, o.Clear()).Clear())
+	})
+}
+
+func (c *Cache) catchUp() {
+	defer c.noteRefusals()
+	defer c.disk.Flush()
+	all := c.saver.behind.Swap(false)
+	c.walk(&c.saver.catchUp, func(o *store.Object) {
+		if (all || o.Used()) && isWorthSaving(o) && c.disk.Lacks(o.Key) {
+			c.put(o)
+		}
+	})
+}
+
+// noteRefusals has the next catching up make good what a failing disk has not taken.
+func (c *Cache) noteRefusals() {
+	if !c.disk.Stats().Working {
+		c.saver.behind.Store(true)
+	}
+}
+
+// stop writes what is queued.
+func (s *saver) stop() {
+	if s.catchUp.stop(); s.closing != nil {
+		close(s.closing)
+		<-s.closed
+	}
+}
