@@ -19,25 +19,10 @@ func Of(response *msg.Header) (c Coding, known bool) {
 }
 
 // Varies reports whether a response's Vary covers Accept-Encoding.
-func Varies(h *msg.Header) bool {
-	return lists(h, msg.Vary, "accept-encoding") || lists(h, msg.Vary, "*")
-}
+func Varies(h *msg.Header) bool { return h.Varies(acceptEncoding) }
 
-// AddVary makes a response's Vary cover Accept-Encoding. Vary stays one line,
-// since some caches read only one.
-func AddVary(h *msg.Header) {
-	if !h.Has(msg.Vary) {
-		h.Add(msg.Vary, acceptEncoding)
-		return
-	} else if Varies(h) {
-		return
-	}
-	value := make([]byte, 0, 64)
-	for name := range h.Elements(msg.Vary) {
-		value = append(append(value, name...), ", "...)
-	}
-	h.Set(msg.Vary, append(value, acceptEncoding...))
-}
+// AddVary makes it so.
+func AddVary(h *msg.Header) { h.AddVary(nil, acceptEncoding) }
 
 // IsDigest reports whether a field holds a checksum that is true of one coding only.
 func IsDigest(f *msg.Field) bool {

@@ -7,12 +7,15 @@ import (
 	"edgego/internal/msg"
 )
 
-// Options are the lifetimes that a route lets the cache invent.
+// Options are the lifetimes that a route lets the cache invent, and for whom.
 type Options struct {
 	TTL       time.Duration
+	StatusTTL map[int]time.Duration // ahead of TTL and Heuristic
 	Stale     time.Duration
 	Heuristic bool
 	Shared    bool // among the clients that edgego itself admits
+	// KeysCookie, if set, reports whether each value of a cookie has objects of its own.
+	KeysCookie func(name []byte) bool
 }
 
 // maxHeuristic bounds a lifetime derived from Last-Modified.
@@ -58,8 +61,11 @@ func Judge(resp *msg.Response, x Exchange, o Options) (Policy, msg.CacheReason) 
 
 	lifetime, explicit := explicitLifetime(h, &d, targeted, date)
 	if !explicit {
-		if !d.public && !cacheableByDefault(resp.Status) {
+		_, named := o.StatusTTL[resp.Status]
+		if !named && !d.public && !cacheableByDefault(resp.Status) {
 			return p, msg.ReasonStatus
+		} else if named && resp.Status >= http.StatusBadRequest { // an error is meant to be brief
+			o.Stale = 0
 		}
 		lifetime = inventedLifetime(resp, date, o)
 	}
@@ -131,10 +137,14 @@ func inventedLifetime(resp *msg.Response, date time.Time, o Options) uint32 {
 	if pragma := parse(&resp.Header, msg.Pragma); pragma.noCache || resp.IsEventStream() {
 		return 0
 	}
-	if o.TTL > 0 && isLasting(resp.Status) {
-		return max(wholeSeconds(o.TTL), 1)
+	ttl, named := o.StatusTTL[resp.Status]
+	if !named && isLasting(resp.Status) {
+		ttl = o.TTL
 	}
-	if o.Heuristic {
+	if ttl > 0 {
+		return max(wholeSeconds(ttl), 1)
+	}
+	if o.Heuristic && !named {
 		if modified, ok := resp.Header.Time(msg.LastModified); ok {
 			return wholeSeconds(min(date.Sub(modified)/10, maxHeuristic))
 		}

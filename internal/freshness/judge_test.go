@@ -104,6 +104,51 @@ func TestReasons(t *testing.T) {
 	}
 }
 
+func TestStatusLifetimes(t *testing.T) {
+	o := generous
+	o.StatusTTL = map[int]time.Duration{404: 10 * time.Second, 302: time.Minute, 301: 0}
+	for _, c := range []struct {
+		status int
+		lines  string
+		want   [2]uint32 // fresh, while revalidating
+	}{
+		{200, "", [2]uint32{100, 7}},
+		{302, "", [2]uint32{60, 7}},
+		{404, "", [2]uint32{10}},
+		{404, "Cache-Control: max-age=5", [2]uint32{5, 7}},
+		{301, "Last-Modified: " + at(-time.Hour), [2]uint32{}},
+	} {
+		p, reason := judge(c.status, c.lines, 0, o)
+		if got := [2]uint32{p.Lifetime, p.StaleWhileRevalidate}; got != c.want || reason != msg.NoReason {
+			t.Errorf("%d %s: got %v (%v), want %v", c.status, c.lines, got, reason, c.want)
+		}
+	}
+	if _, reason := judge(404, "", Cookie, o); reason != msg.ReasonCookie {
+		t.Errorf("a 404 for a request with a cookie got %q", reason)
+	}
+}
+
+func TestCredentials(t *testing.T) {
+	keysA := func(name []byte) bool { return string(name) == "a" }
+	for _, c := range []struct {
+		lines            string
+		admitted, shared bool
+		want             Credentials
+	}{
+		{"Cookie: a=1; a=2", false, false, 0},
+		{"Cookie: a=1 | Cookie: b=2", false, false, Cookie},
+		{"", true, false, Authorization},
+		{"Authorization: x", true, false, Authorization},
+		{"Authorization: x", false, true, Authorization},
+		{"Authorization: x", true, true, 0},
+	} {
+		req := &msg.Request{Header: header(c.lines), Admitted: c.admitted}
+		if got := CredentialsOf(req, Options{Shared: c.shared, KeysCookie: keysA}); got != c.want {
+			t.Errorf("%+v: got %b", c, got)
+		}
+	}
+}
+
 func TestAge(t *testing.T) {
 	for lines, want := range map[string]int64{
 		"":                                    2, // the origin took that long

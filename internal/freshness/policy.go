@@ -19,14 +19,25 @@ const (
 
 // CredentialsOf returns those of a request. Whatever edgego admitted it by counts as
 // Authorization, unless the route's responses are the same for all who get in.
+// Cookies in the key do not count: only those who send the same find the response.
 func CredentialsOf(req *msg.Request, o Options) (c Credentials) {
-	if req.Header.Has(msg.Authorization) || (req.Admitted || req.TLS != nil && req.TLS.ClientCert != nil) && !o.Shared {
+	unchecked := req.Header.Has(msg.Authorization) && !req.Admitted
+	if unchecked || (req.Admitted || req.TLS != nil && req.TLS.ClientCert != nil) && !o.Shared {
 		c |= Authorization
 	}
-	if req.Header.Has(msg.Cookie) {
+	if req.Header.Has(msg.Cookie) && (o.KeysCookie == nil || !allKeyed(&req.Header, o.KeysCookie)) {
 		c |= Cookie
 	}
 	return c
+}
+
+func allKeyed(h *msg.Header, keyed func(name []byte) bool) bool {
+	for name := range h.Cookies() {
+		if !keyed(name) {
+			return false
+		}
+	}
+	return true
 }
 
 // Policy is the verdict on a response that may be stored. Spans are in seconds.

@@ -3,28 +3,22 @@ package pipeline
 import (
 	"encoding/json"
 
+	"edgego/internal/config"
 	"edgego/internal/freshness"
 	"edgego/internal/msg"
 	"edgego/internal/stage/compress"
+	"edgego/internal/stage/key"
 )
 
 // withStorage puts a route's compression and cache before an origin. The name
 // tells that origin from all that could answer otherwise, also after a restart.
-func (p *Pipeline) withStorage(at place, name string, chain msg.Handler) (msg.Handler, error) {
+func (p *Pipeline) withStorage(at place, name string, chain msg.Handler) (_ msg.Handler, err error) {
 	r := at.route
 	if r.Compress {
 		chain = &compress.Origin{Next: chain}
 	}
-	if c := r.Cache; c != nil {
-		// A reload keeps the stored objects exactly if it leaves their source alone.
-		source, err := json.Marshal([]any{name, r.StrippedPrefix(), c, r.Compress})
-		if err != nil {
-			return nil, err
-		}
-		options := freshness.Options{TTL: c.TTL, Stale: c.Stale, Heuristic: c.Heuristic, Shared: c.Shared}
-		stage := p.shared.Cache.Stage(string(source), options, chain)
-		stage.Compresses = r.Compress
-		if chain, err = p.withKnownKeys(at, stage); err != nil {
+	if r.Cache != nil {
+		if chain, err = p.withCache(at, name, chain); err != nil {
 			return nil, err
 		}
 	}
@@ -32,4 +26,39 @@ func (p *Pipeline) withStorage(at place, name string, chain msg.Handler) (msg.Ha
 		chain = &compress.Stage{Next: chain, Stores: r.Cache != nil}
 	}
 	return chain, nil
+}
+
+func (p *Pipeline) withCache(at place, name string, origin msg.Handler) (msg.Handler, error) {
+	c := at.route.Cache
+	source, err := sourceOf(at, name)
+	if err != nil {
+		return nil, err
+	}
+	stage := p.shared.Cache.Stage(source, freshness.Options{
+		TTL: c.TTL, StatusTTL: c.StatusTTL, Stale: c.Stale, Heuristic: c.Heuristic, Shared: c.Shared, KeysCookie: key.Cookies(c),
+	}, origin)
+	stage.Compresses = at.route.Compress
+	stage.KeyTarget = func(target []byte) []byte { return key.Target(c, target) }
+	chain, err := p.withKnownKeys(at, stage)
+	return key.New(c, chain), err
+}
+
+// sourceOf names all that, beside a request, decides what a route stores for it. A
+// reload, restart or upgrade keeps the objects exactly if it leaves this text alone.
+func sourceOf(at place, name string) (string, error) {
+	r := at.route
+	source := struct {
+		Origin   string             `json:"origin"`
+		Cache    *config.RouteCache `json:"cache"`
+		Stripped string             `json:"stripped,omitzero"`
+		Compress bool               `json:"compress,omitzero"`
+		// Routes may share a path, and one must not find what was meant for another's clients.
+		Match   string `json:"match,omitzero"`
+		Guarded bool   `json:"guarded,omitzero"`
+	}{Origin: name, Cache: r.Cache, Stripped: r.StrippedPrefix(), Compress: r.Compress, Guarded: at.site.Guards.Any() || r.Guards.Any()}
+	if r.Match != nil {
+		source.Match = r.String()
+	}
+	text, err := json.Marshal(source)
+	return string(text), err
 }

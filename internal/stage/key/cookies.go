@@ -1,0 +1,67 @@
+package key
+
+import (
+	"slices"
+
+	"edgego/internal/config"
+	"edgego/internal/msg"
+)
+
+// jar sorts out a request's cookies.
+type jar struct{ ignored, spared, keyed wildcards }
+
+func newJar(c *config.RouteCache) jar {
+	return jar{compile(c.IgnoreCookies...), compile(slices.Concat(c.Key.Cookies, c.Bypass.Cookies)...), compile(c.Key.Cookies...)}
+}
+
+// Cookies returns a test for the names of the cookies in a route's key, or nil if it has none.
+func Cookies(c *config.RouteCache) func(name []byte) bool {
+	if len(c.Key.Cookies) == 0 {
+		return nil
+	}
+	return newJar(c).keyed.match
+}
+
+// tidy removes the ignored cookies, and spells the keyed ones as appendKeyed does.
+func (j *jar) tidy(req *msg.Request) {
+	if j.ignored == nil && j.keyed == nil {
+		return
+	}
+	h, size := &req.Header, 0
+	for _, f := range h.All() {
+		if f.ID == msg.Cookie {
+			size += len(f.Value) + len("; ")
+		}
+	}
+	line := req.Buffer(size)
+	for name, value := range h.Cookies() {
+		if !j.ignored.match(name) || j.spared.match(name) {
+			line = append(appendCookie(line, name, value), "; "...)
+		} else if req.Trace != nil {
+			req.Trace.Note("key", "ignore_cookies removes the cookie %s", name)
+		}
+	}
+	if h.Del(1 << msg.Cookie); len(line) > 0 {
+		h.Add(msg.Cookie, line[:len(line)-len("; ")])
+	}
+}
+
+// appendKeyed goes by the order of the configuration, since browsers differ in
+// theirs. It takes every cookie of a name, as origins differ in which they read.
+func (j *jar) appendKeyed(p []byte, h *msg.Header) []byte {
+	for _, w := range j.keyed {
+		for name, value := range h.Cookies() {
+			if w.matches(name) {
+				p = append(appendCookie(append(p, "cookie:"...), name, value), '\n')
+			}
+		}
+	}
+	return p
+}
+
+func appendCookie(p, name, value []byte) []byte {
+	if p = append(p, name...); value == nil { // it had no "="
+		return p
+	}
+	return append(append(p, '='), value...)
+}
