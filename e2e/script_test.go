@@ -41,7 +41,7 @@ type (
 
 // commands are described in README.md.
 var commands = map[string]func(*script, []string){
-	"start": (*script).start, "stop": (*script).stop, "signal": (*script).signal, "await": (*script).await,
+	"start": (*script).start, "drain": (*script).drain, "signal": (*script).signal, "await": (*script).await,
 	"request": (*script).request, "response": (*script).response,
 	"origin": (*script).origin, "receive": (*script).receive, "reply": (*script).reply,
 	"open": (*script).open, "gets": (*script).gets, "take": (*script).take, "head": (*script).head,
@@ -86,6 +86,8 @@ func TestScripts(t *testing.T) {
 // The commands that speak HTTP/1.1 byte by byte, on each side.
 var rawClient, rawOrigin = regexp.MustCompile(`(?m)^dial `), regexp.MustCompile(`(?m)^(accept|send origin) `)
 
+var earlyEnd = regexp.MustCompile(`(?m)^(\[\S+\] )*stop\b`)
+
 // scripts lists those that can run on the setup.
 func (s setup) scripts(t *testing.T) []string {
 	paths := surely(filepath.Glob("testdata/*.txtar"))
@@ -94,7 +96,9 @@ func (s setup) scripts(t *testing.T) []string {
 	}
 	return slices.DeleteFunc(paths, func(path string) bool {
 		text, err := os.ReadFile(path)
-		check(t, err)
+		if check(t, err); earlyEnd.Match(text) {
+			t.Errorf("%s has testscript's stop, which passes over all that follows; drain ends the server", path)
+		}
 		return s.multiplexesClients() && rawClient.Match(text) || s.multiplexesOrigins() && rawOrigin.Match(text) ||
 			!s.plain() && strings.HasPrefix(filepath.Base(path), "tls_") // these choose their own listeners
 	})
@@ -153,7 +157,7 @@ func (s *script) start([]string) {
 	s.Setenv("ADMIN", strings.TrimPrefix(s.edge.adminURL, "http://"))
 }
 
-func (s *script) stop([]string) {
+func (s *script) drain([]string) {
 	s.ending = true
 	s.edge.stop(s)
 }

@@ -21,7 +21,7 @@ import (
 // Options says how large a tier is.
 type Options struct {
 	Limit int64
-	// Memory is the store above it, which gives up to a quarter of its room for the index.
+	// Memory is the store above it, which gives up to half of its room for the index.
 	Memory *store.Store
 	Owner  uint64 // see Forsake
 	Log    *slog.Logger
@@ -85,7 +85,7 @@ type Stats struct {
 // Open takes over a folder. It returns at once, and loads the index in the
 // background. A disk that is full or failing is no error: it is tried again later.
 func Open(folder Folder, o Options) (_ *Tier, err error) {
-	const segments, indexShare, bytesPerBucket, patience = 64, 4, 1024, time.Second
+	const segments, indexShare, bytesPerBucket, patience = 64, 2, 1024, time.Second
 	memory := o.Memory.Stats().Limit
 	t := &Tier{
 		folder: folder, options: o, numbered: map[uint32]*segment{},
