@@ -3,6 +3,8 @@ package admin
 import (
 	"crypto/tls"
 	"time"
+
+	"edgego/internal/balance"
 )
 
 // Backend is the running server, as the API sees it. Its methods are called
@@ -36,6 +38,7 @@ type Status struct {
 	Requests     uint64              `json:"requests"`
 	Draining     bool                `json:"draining"`
 	Cache        CacheStatus         `json:"cache"`
+	Pools        []balance.Status    `json:"pools"`
 }
 
 // CertificateStatus is a certificate's part of Status. One that has not been issued

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"edgego/internal/admin"
+	"edgego/internal/balance"
 	"edgego/internal/config"
 )
 
@@ -54,7 +55,47 @@ func formatStatus(s admin.Status, now time.Time) string {
 	row("cache", "%s, %s of %s", count(s.Cache.Objects, "object"), config.Size(s.Cache.Bytes), config.Size(s.Cache.Limit))
 	row("hits", "%d%s", s.Cache.Hits, ratio)
 	row("misses", "%d", s.Cache.Misses)
+	for _, pool := range s.Pools {
+		row("pool", "%s", describePool(pool))
+		for _, server := range pool.Servers {
+			row("  server", "%s", describeServer(server))
+		}
+	}
 	return b.String()
+}
+
+func describePool(p balance.Status) string {
+	var up, shed int64
+	for _, s := range p.Servers {
+		if s.Up {
+			up++
+		}
+	}
+	for _, n := range p.Shed {
+		shed += n
+	}
+	text := fmt.Sprintf("%s: %d of %d up, %d queued, %d shed, %d retried", p.Name, up, len(p.Servers), p.Queued, shed, p.Retries)
+	if p.Breaker != "" {
+		text += ", breaker " + strings.ReplaceAll(p.Breaker, "_", " ")
+	}
+	if p.LookupFailure != "" {
+		text += " (" + p.LookupFailure + ")"
+	}
+	return text
+}
+
+func describeServer(s balance.ServerStatus) string {
+	state := "up"
+	if !s.Up {
+		state = "DOWN (" + s.Cause + ")"
+	}
+	if s.Backup {
+		state += ", backup"
+	}
+	if s.Draining {
+		state += ", draining"
+	}
+	return fmt.Sprintf("%s %s, weight %d, %d active, %s, %d failed", s.URL, state, s.Weight, s.Active, count(int(s.Requests), "request"), s.Failures)
 }
 
 func describeExpiry(expires, now time.Time) string {

@@ -66,11 +66,11 @@ func equal[T any](t *testing.T, got, want T) {
 
 func TestDefaults(t *testing.T) {
 	dir := inFolder(t, "e.yaml", oneSite)
-	pool := &Pool{
+	pool := balancedByDefault(&Pool{
 		Name:     "http://app",
-		Servers:  []Origin{{URL: "http://app", Network: "tcp", Address: "app:80", Host: "app"}},
+		Servers:  []Server{{Origin: Origin{URL: "http://app", Network: "tcp", Address: "app:80", Host: "app"}, Weight: 1}},
 		Protocol: ProtocolAuto, MaxIdle: 1024, IdleTimeout: time.Minute, ConnectTimeout: 5 * time.Second, ResponseTimeout: time.Minute,
-	}
+	})
 	equal(t, mustLoad(t, "e.yaml"), &Config{
 		File:    filepath.Join(dir, "e.yaml"),
 		DataDir: filepath.Join("state", "edgego"),
@@ -132,12 +132,12 @@ sites:
 		HeadSize: 8 << 10, HeadFields: 50, Streams: 9, TargetSize: 8 << 10, MinRate: 1024,
 		HeadTimeout: time.Second, IdleTimeout: 2 * time.Minute, StallTimeout: 90 * time.Minute, DrainTimeout: 24 * time.Hour,
 	})
-	equal(t, c.Pools["api"], &Pool{
+	equal(t, c.Pools["api"], balancedByDefault(&Pool{
 		Name:     "api",
-		Servers:  []Origin{{URL: "https://b:8443/v1", Network: "tcp", Address: "b:8443", Host: "b:8443", TLS: true, BasePath: "/v1"}},
+		Servers:  []Server{{Origin: Origin{URL: "https://b:8443/v1", Network: "tcp", Address: "b:8443", Host: "b:8443", TLS: true, BasePath: "/v1"}, Weight: 1}},
 		Protocol: ProtocolAuto, MaxConns: 7, IdleTimeout: time.Second, ConnectTimeout: 2 * time.Second, ResponseTimeout: 3 * time.Second,
 		TLS: OriginTLS{CA: filepath.Join(dir, "etc", "ca.pem"), ServerName: "api.example", InsecureSkipVerify: true},
-	})
+	}))
 	equal(t, c.Sites, []*Site{{
 		Hosts:  []string{"xn--bcher-kva.example", "*.example.com", "[::1]"},
 		Listen: []Listener{{Address: ":80"}, {Address: "127.0.0.1:8081"}}, RedirectHTTP: true,
@@ -263,7 +263,7 @@ func TestForOrigin(t *testing.T) {
 		Listen: []Listener{{Address: "127.0.0.1:9180"}}, RedirectHTTP: true,
 		Routes: []*Route{{Path: "/", Proxy: url, Pool: c.Pools[url], Compress: true, Host: HostOfOrigin, Cache: &RouteCache{}}},
 	}})
-	equal(t, c.Pools[url].Servers[0].Address, "example.com:443")
+	equal(t, c.Pools[url].Servers[0].Origin.Address, "example.com:443")
 	equal(t, c.Admin.Listen, FreeLoopback)
 
 	for _, tt := range []struct {

@@ -2,7 +2,11 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"net"
+	"net/netip"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,13 +20,109 @@ func (d *decoder) resolvePool(name string, p *Pool) {
 	if name == "" || isURL(name) {
 		d.failf(d.at[p], "a pool's name cannot be empty or have : or / in it, as %q does", name)
 	}
-	if p.TLS != (OriginTLS{}) && !slices.ContainsFunc(p.Servers, func(o Origin) bool { return o.TLS || o.URL == "" }) {
+	if p.TLS != (OriginTLS{}) && !slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Origin.TLS || s.Origin.URL == "" }) {
 		d.failf(d.at[&p.TLS], "tls: no server of this pool is https://, so its traffic would not be encrypted")
 	}
-	if p.Protocol == ProtocolHTTP1 && slices.ContainsFunc(p.Servers, func(o Origin) bool { return o.H2C }) {
+	if p.Protocol == ProtocolHTTP1 && slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Origin.H2C }) {
 		d.failf(d.at[&p.Protocol], "protocol: an h2c:// server speaks HTTP/2; write http:// for HTTP/1.1")
 	}
 	d.checkCA("ca", &p.TLS.CA)
+	if d.given(&p.HashBy) && p.Balance != Hash && p.Balance != "" {
+		d.failf(d.at[&p.HashBy], "hash_by: it has no effect without balance: hash")
+	}
+	if d.given(&p.DNS) && !slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Resolve != "" || s.Origin.URL == "" }) {
+		d.failf(d.at[&p.DNS], "dns: it has no effect, since no server of this pool has resolve")
+	}
+	if d.given(&p.Queue) && !d.given(&p.MaxRequests) {
+		d.failf(d.at[&p.Queue], "queue: no request would wait; set max_requests to what the pool can handle at once")
+	}
+	if !d.given(&p.Queue.Size) {
+		p.Queue.Size = p.MaxRequests
+	}
+	p.Sticky.nameBy("edgego_pool_" + url.QueryEscape(name))
+}
+
+func (s *Server) fromText(d *decoder, text string) (err error) {
+	s.Origin, err = parseOrigin(text, d.dir())
+	return err
+}
+
+func (*Server) expected() string { return "a URL or a mapping" }
+
+func (s *Server) check(d *decoder) {
+	if s.Resolve == "" || s.Origin.URL == "" {
+		return
+	}
+	host, _, _ := net.SplitHostPort(s.Origin.Address)
+	switch {
+	case s.Origin.Network != "tcp" || !hostName.MatchString(host):
+		d.failf(d.at[&s.Resolve], "resolve: %s has no name to look up", s.Origin.URL)
+	case s.Resolve == ResolveSRV && s.Origin.Host != host:
+		d.failf(d.at[&s.Origin], "url: the ports come from the SRV records; leave this one out")
+	}
+}
+
+// NameServer is the address and port of a DNS server.
+type NameServer string
+
+func (n *NameServer) fromText(_ *decoder, text string) error {
+	const dnsPort = 53
+	address, err := netip.ParseAddrPort(text)
+	if ip, notIP := netip.ParseAddr(text); notIP == nil {
+		address = netip.AddrPortFrom(ip, dnsPort)
+	} else if err != nil || address.Port() == 0 {
+		return fmt.Errorf("expected an IP address such as 10.0.0.2 or 10.0.0.2:5353, found %q", text)
+	}
+	*n = NameServer(address.String())
+	return nil
+}
+
+func (s *Sticky) fromText(d *decoder, text string) error {
+	return switchOr(text, func() error { return s.Cookie.fromText(d, text) })
+}
+
+// nameBy gives a cookie, if there is one, its default name.
+func (s *Sticky) nameBy(name string) {
+	if s != nil && s.Cookie == "" {
+		s.Cookie = CookieName(name)
+	}
+}
+
+// ignoreStickyCookies keeps the cookies that a site's pools and splits set from
+// standing in the way of any of its caches.
+func ignoreStickyCookies(c *Config) {
+	for _, s := range c.Sites {
+		names := map[Wildcard]bool{}
+		note := func(cookie *Sticky) {
+			if cookie != nil {
+				names[Wildcard(cookie.Cookie)] = true
+			}
+		}
+		pools := slices.Clone(s.RulePools)
+		for _, r := range s.Routes {
+			if pools = append(pools, r.Pools()...); r.Split != nil {
+				note(r.Split.Sticky)
+			}
+		}
+		for _, p := range pools {
+			note(p.Sticky)
+		}
+		for _, r := range s.Routes {
+			if r.Cache != nil {
+				r.Cache.IgnoreCookies = append(r.Cache.IgnoreCookies, slices.Sorted(maps.Keys(names))...)
+			}
+		}
+	}
+}
+
+// switchOr reads the short form of an optional section: on, off, or what other accepts.
+func switchOr(text string, other func() error) error {
+	if on, err := parseBool(text); err != nil {
+		return other()
+	} else if !on {
+		return errOff
+	}
+	return nil
 }
 
 // poolFor returns the pool that the value of a key names, or nil if that is wrong.
@@ -44,7 +144,7 @@ func (d *decoder) poolFor(pools map[string]*Pool, key, nameOrURL string, at Posi
 	}
 	if pools[origin.URL] == nil {
 		p := defaults[Pool](d.machine)
-		p.Name, p.Servers = origin.URL, []Origin{origin}
+		p.Name, p.Servers = origin.URL, []Server{{Origin: origin, Weight: 1}}
 		pools[p.Name] = p
 	}
 	return pools[origin.URL]

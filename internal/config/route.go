@@ -22,6 +22,7 @@ func (d *decoder) resolveRoute(r *Route, pools map[string]*Pool, names []string)
 	case r.Static != nil:
 		d.resolveStatic(r)
 	}
+	d.resolveForwarding(r, pools)
 	d.resolvePreloads(r)
 }
 

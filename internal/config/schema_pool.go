@@ -8,11 +8,33 @@ type Pool struct {
 	// Name is the pool's key in Config.Pools, which for the pool that a
 	// route's URL implies is that URL in canonical form.
 	Name string
-	// The servers, each as `http://host:port`, `https://host:port`,
-	// `h2c://host:port` (HTTP/2 without TLS, as for gRPC) or `unix:/path`. A path
-	// in a URL is put before each request's path. Servers take turns,
-	// and the next is tried when connecting fails.
-	Servers []Origin `yaml:"servers" required:"true"`
+	// The servers, each as a URL or a mapping.
+	Servers []Server `yaml:"servers" required:"true"`
+	// How a server is chosen: in turn, by the fewest requests under way, by a
+	// consistent hash of `hash_by`, or by latency, load and errors. All heed weights.
+	Balance string `yaml:"balance" default:"round_robin" enum:"round_robin,least_requests,hash,adaptive"`
+	// What `balance: hash` keeps together: `client` (its address), `url`, `path`,
+	// `host`, `header:NAME`, `cookie:NAME`, `query:NAME` or `claim:NAME`. Requests
+	// without it take turns.
+	HashBy Trait `yaml:"hash_by" as:"text" default:"client"`
+	// Keep each client on one server by a cookie, by default `edgego_pool_NAME`.
+	Sticky *Sticky `yaml:"sticky"`
+	// Checks that edgego makes of each server. By default there are none.
+	Health *HealthCheck `yaml:"health"`
+	// When failed requests take a server out.
+	Passive PassiveCheck `yaml:"passive"`
+	// The time in which a new or recovered server goes from a tenth of its weight to all of it.
+	SlowStart time.Duration `yaml:"slow_start" default:"0"`
+	// How the servers with `resolve` are looked up.
+	DNS DNS `yaml:"dns"`
+	// When a failed request is sent again.
+	Retries Retries `yaml:"retries"`
+	// Stops all requests for a while when too many fail. By default there is none.
+	Breaker *Breaker `yaml:"breaker"`
+	// The most requests under way in the whole pool, or 0 for no limit. Others wait in the `queue`.
+	MaxRequests int `yaml:"max_requests" default:"0" min:"0"`
+	// The requests that wait for `max_requests`.
+	Queue Queue `yaml:"queue"`
 	// The version of HTTP to speak. `auto` is HTTP/2 to an `h2c://` server and to
 	// an `https://` one that offers it, and else HTTP/1.1. `http2` holds for
 	// every server, with TLS or without.
@@ -33,8 +55,50 @@ type Pool struct {
 	TLS OriginTLS `yaml:"tls"`
 }
 
-// Forwarding is how a route uses its pool.
-type Forwarding struct{}
+// Server is one member of a pool, or with `resolve` several. Its short form is its `url`.
+type Server struct {
+	// `http://host:port`, `https://host:port`, `h2c://host:port` (HTTP/2 without
+	// TLS, as for gRPC) or `unix:/path`. A path in a URL is put before each request's path.
+	Origin Origin `yaml:"url" required:"true"`
+	// Its share of the requests, relative to the others.
+	Weight int `yaml:"weight" default:"1" min:"1" max:"1000"`
+	// Use it only while no other server can take a request.
+	Backup bool `yaml:"backup" default:"false"`
+	// Give it only the clients whose `sticky` cookie names it.
+	Drain bool `yaml:"drain" default:"false"`
+	// Make a server of each of the host's `addresses` (A and AAAA), or of each
+	// address of its `srv` records, and follow their changes. By default a name
+	// is one server, and is looked up for each new connection.
+	Resolve string `yaml:"resolve" enum:"addresses,srv"`
+}
+
+// DNS is how a pool looks up its servers.
+type DNS struct {
+	// The name servers to ask, as IP addresses with an optional port. By default the system's.
+	Servers []NameServer `yaml:"servers" as:"address"`
+	// The time between lookups, whatever the records' TTL.
+	Every time.Duration `yaml:"every" default:"5s" min:"10ms"`
+}
+
+// Sticky is a cookie that keeps a client where it was first sent. Its short forms
+// are `sticky: true` and `sticky: NAME`.
+type Sticky struct {
+	// The cookie's name.
+	Cookie CookieName `yaml:"cookie" as:"text"`
+	// How long the client keeps it. By default until the browser closes.
+	TTL time.Duration `yaml:"ttl" min:"1s"`
+}
+
+// The values of Pool.Balance, and of Server.Resolve.
+const (
+	RoundRobin    = "round_robin"
+	LeastRequests = "least_requests"
+	Hash          = "hash"
+	Adaptive      = "adaptive"
+
+	ResolveAddresses = "addresses"
+	ResolveSRV       = "srv"
+)
 
 // The values of Pool.Protocol.
 const (

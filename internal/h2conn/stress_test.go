@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"log"
 	"math/rand/v2"
 	"net/http"
@@ -67,10 +68,10 @@ func startProxy(t *testing.T, engineName string, origin *httptest.Server) (url s
 	}
 	registry := upstream.NewRegistry(engine, nil)
 	pool, poolErr := registry.Pool(&config.Pool{
-		Servers:  []config.Origin{{Network: "tcp", Address: origin.Listener.Addr().String(), Host: "a", TLS: true}},
+		Servers:  []config.Server{{Origin: config.Origin{Network: "tcp", Address: origin.Listener.Addr().String(), Host: "a", TLS: true}}},
 		Protocol: config.ProtocolHTTP2, TLS: config.OriginTLS{InsecureSkipVerify: true},
 		IdleTimeout: time.Hour, ConnectTimeout: patience, ResponseTimeout: patience,
-	})
+	}, slog.New(slog.DiscardHandler))
 	ln, err := engine.Listen("127.0.0.1:0")
 	if err = errors.Join(poolErr, err); err != nil {
 		t.Fatal(err)

@@ -104,6 +104,9 @@ func (r *Registry) Counter(name, help string, value func() int64) {
 		prometheus.CounterOpts{Name: "edgego_" + name, Help: help}, func() float64 { return float64(value()) }))
 }
 
+// Add shows what a collector yields. Call it before collecting starts.
+func (r *Registry) Add(c prometheus.Collector) { r.values = append(r.values, c) }
+
 // Describe implements prometheus.Collector. Routes come and go, so it is unchecked.
 func (r *Registry) Describe(chan<- *prometheus.Desc) {}
 

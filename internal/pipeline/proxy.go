@@ -9,23 +9,61 @@ import (
 	"edgego/internal/upstream"
 )
 
+// buildProxy returns a chain for each pool that may answer a route, behind the choice among them.
 func (p *Pipeline) buildProxy(at place) (msg.Handler, error) {
 	r := at.route
-	pool, err := p.pool(r.Pool)
+	var mirror *proxy.Mirror
+	if r.Mirror != nil {
+		pool, err := p.pool(r.Mirror.Pool)
+		if err != nil {
+			return nil, err
+		}
+		mirror = proxy.NewMirror(r.Mirror, pool)
+	}
+	byName := map[string]msg.Handler{}
+	for _, c := range append(r.Pools(), at.site.RulePools...) {
+		if byName[c.Name] == nil {
+			var err error
+			if byName[c.Name], err = p.chainTo(at, c, mirror); err != nil {
+				return nil, err
+			}
+		}
+	}
+	chain := byName[r.Pool.Name]
+	if r.Split != nil {
+		var sides []msg.Handler
+		for _, c := range r.Pools() {
+			sides = append(sides, byName[c.Name])
+		}
+		chain = proxy.NewSplit(r, sides)
+	}
+	if len(at.site.RulePools) > 0 {
+		chain = &proxy.Ruled{Pools: byName, Next: chain}
+	}
+	return chain, nil
+}
+
+func (p *Pipeline) chainTo(at place, c *config.Pool, mirror *proxy.Mirror) (msg.Handler, error) {
+	pool, err := p.pool(c)
 	if err != nil {
 		return nil, err
 	}
-	var servers []string
-	for _, origin := range r.Pool.Servers {
-		servers = append(servers, origin.URL)
+	name := fmt.Sprintf("%s %q %q", pool.Content(), c.TLS.ServerName, at.route.Host)
+	chain, err := p.withStorage(at, name, proxy.New(at.route, pool, mirror))
+	if c.Sticky != nil {
+		chain = &proxy.Sticky{Cookie: c.Sticky, Next: chain}
 	}
-	return p.withStorage(at, fmt.Sprintf("%q %q %q", servers, r.Pool.TLS.ServerName, r.Host), proxy.New(r, pool))
+	return chain, err
 }
 
 // pool returns the one pool that the routes share for a configured one.
-func (p *Pipeline) pool(c *config.Pool) (_ *upstream.Pool, err error) {
+func (p *Pipeline) pool(c *config.Pool) (*upstream.Pool, error) {
 	if p.pools[c] == nil {
-		p.pools[c], err = p.shared.Upstreams.Pool(c)
+		pool, err := p.shared.Upstreams.Pool(c, p.shared.Errors)
+		if err != nil {
+			return nil, err
+		}
+		p.pools[c] = pool
 	}
-	return p.pools[c], err
+	return p.pools[c], nil
 }

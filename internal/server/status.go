@@ -79,6 +79,7 @@ func (s *Server) Status() admin.Status {
 		Engine: s.engine.Name(), EngineReason: s.engine.Reason(), Loops: s.engine.Loops(),
 		Listeners: s.URLs(), Certificates: s.certificates(), Connections: s.connections(), Draining: s.draining.Load(),
 		Cache: admin.CacheStatus{Objects: stats.Objects, Bytes: stats.Bytes, Limit: stats.Limit},
+		Pools: s.shared.Upstreams.Status(),
 	}
 	if g := s.current.Load(); g != nil {
 		status.Generation, status.Sites = g.number, len(g.config.Sites)
@@ -101,6 +102,7 @@ func (s *Server) registerMetrics() {
 	m := s.shared.Metrics
 	m.Gauge("connections", "Open client connections.", s.connections)
 	m.Counter("origin_connections_total", "Connections made to origins.", s.shared.Upstreams.Dials)
+	m.Add(poolMetrics(s.shared.Upstreams.Status))
 	m.Gauges("certificate_expiry_timestamp_seconds", "When a certificate expires, or 0 while it has not been issued.",
 		"certificate", s.expiries)
 	m.Gauge("cache_objects", "Objects in the memory cache.", func() int64 { return s.store.Stats().Objects })

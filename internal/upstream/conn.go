@@ -32,12 +32,13 @@ type conn struct {
 	keepAlive bool
 }
 
-func (c *conn) exchange(req *msg.Request, authority, target []byte) (*msg.Response, error) {
+func (c *conn) exchange(call call) (*msg.Response, error) {
+	req := call.req
 	task, _ := req.Worker.(*netio.Task)
 	c.Raw.Bind(task)
-	c.begin(req, c.Raw)
+	c.begin(&call, c.Raw)
 
-	if err := c.send(req, authority, target); err != nil {
+	if err := c.send(req, call.authority, call.target); err != nil {
 		return nil, err
 	}
 	for range msg.MaxInformational {
@@ -74,7 +75,7 @@ func (c *conn) sendBody(body *msg.Body) error {
 
 func (c *conn) readHead(req *msg.Request) (http1.Head, error) {
 	c.resp = msg.Response{Header: c.resp.Header}
-	due := clock.Now().Add(c.server.responseTimeout)
+	due := clock.Now().Add(c.waits.head)
 	for {
 		var err error
 		c.Raw.SetReadDue(c.upload.nextCheck(due))
@@ -151,6 +152,9 @@ func (c *conn) Release() {
 	c.Conn.Release()
 	c.Unbind()
 	c.cancel, c.upload = nil, nil
+	held := c.lease
+	c.lease = lease{}
+	defer held.end() // last, so that the next in the queue finds this connection
 	switch {
 	case clean && c.keepAlive:
 		c.idleSince = clock.Now()

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"time"
 
 	"edgego/internal/msg"
 	"edgego/internal/netio"
@@ -17,9 +18,11 @@ import (
 type carrier interface {
 	// exchange sends a request and reads up to the final response's body.
 	// Whatever the result, the carrier must be released.
-	exchange(req *msg.Request, authority, target []byte) (*msg.Response, error)
+	exchange(call) (*msg.Response, error)
 	// reach says how far a request got that failed with err.
 	reach(err error) reach
+	// hold keeps a lease until the carrier is released.
+	hold(lease)
 	msg.Blamer
 	msg.Releaser
 }
@@ -39,15 +42,25 @@ type flight struct {
 	wire     msg.Aborter
 	cancel   *msg.Cancel
 	upload   *upload
+	waits    waits
+	lease    lease
 	resp     msg.Response
 	answered bool // something of a response has arrived
 	accepted bool // resp is that of this exchange
 }
 
-func (f *flight) begin(req *msg.Request, wire msg.Aborter) {
-	f.wire, f.cancel, f.answered, f.accepted = wire, req.Cancel, false, false
+// waits is how long an origin may be silent.
+type waits struct {
+	head, body time.Duration
+	total      time.Duration // the route's timeout, if head is what is left of that
+}
+
+func (f *flight) begin(c *call, wire msg.Aborter) {
+	f.wire, f.cancel, f.waits, f.answered, f.accepted = wire, c.req.Cancel, c.waits, false, false
 	f.cancel.Watch(wire)
 }
+
+func (f *flight) hold(l lease) { f.lease = l }
 
 // inform passes a 1xx response on. A 100 goes only to a client that awaits one.
 func (f *flight) inform(req *msg.Request, status int, h *msg.Header) error {
@@ -62,7 +75,7 @@ func (f *flight) patience() netio.Patience {
 	if f.resp.Body.Tunnel != nil || f.resp.IsEventStream() {
 		return netio.Patience{} // silence is no sign of trouble here
 	}
-	return netio.Patience{Stall: f.server.responseTimeout}
+	return netio.Patience{Stall: f.waits.body}
 }
 
 var errClosed = errors.New("it closed the connection without a response")
@@ -82,8 +95,10 @@ func (f *flight) Blame(err error) error {
 		return failure
 	case errors.Is(err, os.ErrDeadlineExceeded) && f.accepted && f.upload != nil && !f.originDue().Expired():
 		return nil // the rest of the response may depend on the upload
+	case errors.Is(err, os.ErrDeadlineExceeded) && !f.accepted && f.waits.total > 0:
+		return tooLate(f.waits.total)
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = fmt.Errorf("nothing came for %v (response_timeout): %w", f.server.responseTimeout, err)
+		err = fmt.Errorf("nothing came for %v (response_timeout): %w", f.waits.body, err)
 	case ended && f.answered:
 		err = errors.New("it closed the connection in the middle of its response")
 	case ended:

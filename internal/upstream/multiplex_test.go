@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"strings"
 	"sync"
@@ -128,9 +129,9 @@ func h2cPool(t *testing.T, address string) (*Registry, *Pool) {
 	registry := NewRegistry(engine, nil)
 	t.Cleanup(registry.Close)
 	pool, _ := registry.Pool(&config.Pool{
-		Servers:     []config.Origin{{Network: "tcp", Address: address, Host: "a", H2C: true}},
+		Servers:     []config.Server{{Origin: config.Origin{Network: "tcp", Address: address, Host: "a", H2C: true}}},
 		IdleTimeout: time.Minute, ConnectTimeout: 10 * time.Second, ResponseTimeout: 2 * time.Second,
-	})
+	}, slog.New(slog.DiscardHandler))
 	return registry, pool
 }
 
@@ -226,7 +227,7 @@ func TestARetiredServerKeepsNoSharedConnection(t *testing.T) {
 
 func TestAnIdleSharedConnectionMakesWayForAnUpgrade(t *testing.T) {
 	registry, pool := h2cPool(t, echoOrigin(t, func(int32, uint32) bool { return false }, nil))
-	pool.servers[0].maxConns = 1
+	pool.servers.Members()[0].Endpoint.maxConns = 1
 	if first, second := ask(pool, "GET"), ask(pool, "upgrade"); registry.Dials() != 2 {
 		t.Errorf("%q and %q came over %d connections", first, second, registry.Dials())
 	}

@@ -1,78 +1,105 @@
 package upstream
 
 import (
-	"net/http"
-	"sync/atomic"
+	"fmt"
+	"log/slog"
+	"slices"
 
-	"edgego/internal/clock"
+	"github.com/cespare/xxhash/v2"
+
+	"edgego/internal/balance"
+	"edgego/internal/config"
 	"edgego/internal/msg"
 )
 
 // Pool is the servers that may answer a route's requests.
 type Pool struct {
-	servers []*server
-	next    atomic.Uint32
+	config  *config.Pool
+	servers *balance.Pool[*server]
+	content string
 	report  func(*msg.Request, *msg.Error)
 }
 
-// RoundTrip sends req to the next server, addressed to authority (if empty, the
-// server's own) and target, and returns once the response's head has arrived.
-// While no server has seen the request, the others are tried.
-func (p *Pool) RoundTrip(req *msg.Request, authority, target []byte) (*msg.Response, error) {
-	first := 0
-	if len(p.servers) > 1 {
-		first = int(p.next.Add(1)-1) % len(p.servers)
-	}
-	for tried := 1; ; tried++ {
-		resp, failure := p.servers[(first+tried-1)%len(p.servers)].roundTrip(req, authority, target)
-		if failure == nil {
-			return resp, nil
-		} else if !failure.Unsent || tried == len(p.servers) {
-			return nil, failure
+type member = balance.Member[*server]
+
+func newPool(cfg *config.Pool, predecessor *Pool, t *transport, log *slog.Logger) *Pool {
+	urls := urlsOf(cfg)
+	p := &Pool{config: cfg, content: fmt.Sprintf("%q %q", cfg.Name, urls), report: t.registry.report}
+	var former *balance.Pool[*server]
+	if predecessor != nil {
+		former = predecessor.servers
+		if slices.ContainsFunc(urlsOf(predecessor.config), func(url string) bool { return slices.Contains(urls, url) }) {
+			p.content = predecessor.content
 		}
+	}
+	p.servers = balance.New(cfg, former, t, log)
+	return p
+}
+
+func urlsOf(cfg *config.Pool) (urls []string) {
+	for _, s := range cfg.Servers {
+		urls = append(urls, s.Origin.URL)
+	}
+	slices.Sort(urls)
+	return slices.Compact(urls)
+}
+
+// Content names what the pool serves. A pool's servers all hold the same, so a
+// reload that keeps any one of them keeps the name. One that replaces all may
+// have put another application in their place.
+func (p *Pool) Content() string { return p.content }
+
+// HasBasePath reports whether the URL of some server has a path.
+func (p *Pool) HasBasePath() bool {
+	return slices.ContainsFunc(p.config.Servers, func(s config.Server) bool { return s.Origin.BasePath != "" })
+}
+
+// RoundTrip sends req to one of the servers, addressed to authority (if empty, the
+// server's own) and target, and returns once the response's head has arrived.
+func (p *Pool) RoundTrip(req *msg.Request, authority, target []byte) (*msg.Response, error) {
+	return p.Forward(req, authority, target, noRoute)
+}
+
+// Send is RoundTrip for a request whose response nobody waits for. The origin's
+// failures show only in the pool's counts and health.
+func (p *Pool) Send(req *msg.Request, authority, target []byte) {
+	_, err := msg.Try(msg.HandlerFunc(func(*msg.Request) (*msg.Response, error) {
+		resp, err := p.RoundTrip(req, authority, target)
+		if err == nil {
+			discard(resp)
+		}
+		return nil, err
+	}), req)
+	if failure := msg.AsError(err); failure != nil && failure.Fault == msg.ServerFault {
 		p.report(req, failure)
 	}
 }
 
-func (s *server) roundTrip(req *msg.Request, authority, target []byte) (*msg.Response, *msg.Error) {
-	req.Origin = s.origin.URL
-	if len(authority) == 0 {
-		authority = s.host
-	}
-	if base := s.origin.BasePath; base != "" {
-		target = append(append(req.Buffer(len(base)+len(target)), base...), target...)
-	}
-	// An origin may give up a connection just as a request leaves. That one is sent
-	// again if the origin says that it has not seen it, or once if repeating it is harmless.
-	// In a crowd it can be late for many connections in a row, which only time limits.
-	const maxRefusals = 4
-	var lateDue clock.Time
-	for repeated, refusals := false, 0; ; {
-		c, failure := s.acquire(req, repeated)
-		if failure != nil {
-			if !repeated && failure.Fault != msg.ClientFault { // a client's error is a shared value
-				failure.Unsent = true
-			}
-			return nil, failure
-		}
-		resp, err := c.exchange(req, authority, target)
-		if err == nil {
-			return resp, nil
-		}
-		failure, reach := msg.AsError(c.Blame(err)), c.reach(err)
-		switch c.Release(); {
-		case failure.Status != http.StatusBadGateway:
-			return nil, failure
-		case reach == late && lateDue == 0:
-			lateDue = clock.Now().Add(s.connectTimeout)
-		case reach == late && !lateDue.Expired():
-		case reach == unseen && refusals < maxRefusals:
-			refusals++
-		case reach == maybeSeen && !repeated && req.IsIdempotent():
-			repeated = true
-		default:
-			failure.Unsent = reach >= unseen && !repeated
-			return nil, failure
+// HashOf returns the hash of a trait of a request, or 0 if it lacks that.
+func HashOf(req *msg.Request, t config.Trait) uint64 {
+	var value []byte
+	switch kind, name := t.Parts(); kind {
+	case "client":
+		value = req.PeerText()
+	case "url":
+		value = append(append(req.Buffer(len(req.Authority)+len(req.Target)), req.Authority...), req.Target...)
+	case "path":
+		value = req.Path()
+	case "host":
+		value = req.Authority
+	case "header":
+		value = req.Header.Find(name)
+	case "cookie":
+		value, _ = req.Header.Cookie(name)
+	case "query":
+		value, _ = req.Param(name)
+	case "claim":
+		if req.Identity != nil {
+			value = req.Identity.Claim(name)
 		}
 	}
+	if len(value) == 0 {
+		return 0
+	}
+	return xxhash.Sum64(value)
 }

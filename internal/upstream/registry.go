@@ -5,14 +5,16 @@ package upstream
 import (
 	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"maps"
-	"net"
+	"net/url"
 	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"edgego/internal/balance"
 	"edgego/internal/config"
 	"edgego/internal/msg"
 	"edgego/internal/netio"
@@ -29,6 +31,10 @@ type Registry struct {
 	report func(*msg.Request, *msg.Error)
 	dials  atomic.Int64
 	stop   chan struct{}
+
+	changing sync.Mutex
+	inUse    map[string]*Pool // by name
+	made     []*Pool          // those, and the ones of a configuration that is being built
 
 	mu      sync.Mutex
 	servers map[serverKey]*server
@@ -52,32 +58,24 @@ func NewRegistry(engine *netio.Engine, report func(*msg.Request, *msg.Error)) *R
 	return r
 }
 
-// Pool returns the pool for a configuration. It lives until a Retain omits it.
-func (r *Registry) Pool(cfg *config.Pool) (*Pool, error) {
-	key := serverKey{
+// Pool returns a pool for a configuration, which takes over what the one in use
+// under its name has learnt. It lives until a Retain omits it.
+func (r *Registry) Pool(cfg *config.Pool, log *slog.Logger) (*Pool, error) {
+	t := &transport{registry: r, check: cfg.Health, key: serverKey{
 		pool: cfg.Name, protocol: cfg.Protocol, maxConns: cfg.MaxConns, maxIdle: cfg.MaxIdle, tls: cfg.TLS,
 		idleTimeout: cfg.IdleTimeout, connectTimeout: cfg.ConnectTimeout, responseTimeout: cfg.ResponseTimeout,
-	}
+	}}
 	if cfg.TLS.CA != "" {
 		pem, err := os.ReadFile(cfg.TLS.CA)
 		if err != nil {
 			return nil, fmt.Errorf("pool %s: %w", cfg.Name, err)
 		}
-		key.roots = string(pem)
+		t.key.roots = string(pem)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	pool := &Pool{report: r.report}
-	for _, key.origin = range cfg.Servers {
-		if r.servers[key] == nil {
-			r.servers[key] = &server{
-				serverKey: key, registry: r, host: []byte(key.origin.Host),
-				tlsConfig: key.newTLSConfig(), idle: make([]idleList, max(min(r.engine.Loops(), cfg.MaxIdle), 1)),
-			}
-			r.servers[key].multiplexes.Store(key.mayUseHTTP2())
-		}
-		pool.servers = append(pool.servers, r.servers[key])
-	}
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	pool := newPool(cfg, r.inUse[cfg.Name], t, log)
+	r.made = append(r.made, pool)
 	return pool, nil
 }
 
@@ -92,7 +90,7 @@ func (k *serverKey) newTLSConfig() *tls.Config {
 		ClientSessionCache: tls.NewLRUClientSessionCache(1),
 	}
 	if cfg.ServerName == "" {
-		cfg.ServerName, _, _ = net.SplitHostPort(k.origin.Address)
+		cfg.ServerName = (&url.URL{Host: k.origin.Host}).Hostname()
 	}
 	if k.roots != "" {
 		roots, _ := pemfile.File{Data: []byte(k.roots)}.Certificates() // loading the configuration has checked them
@@ -101,25 +99,35 @@ func (k *serverKey) newTLSConfig() *tls.Config {
 	return cfg
 }
 
-// Retain retires every server outside the given pools. Requests may still use
-// a retired server, but it keeps no connections.
+// Retain puts the given pools in use, and stops all others. Requests may still
+// use a stopped pool, but a server that is in no other keeps no connections.
 func (r *Registry) Retain(pools []*Pool) {
-	kept := map[serverKey]*server{}
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	r.inUse = make(map[string]*Pool, len(pools))
 	for _, pool := range pools {
-		for _, s := range pool.servers {
-			kept[s.serverKey] = s
+		r.inUse[pool.config.Name] = pool
+	}
+	for _, pool := range r.made {
+		if r.inUse[pool.config.Name] != pool {
+			pool.servers.Stop()
 		}
 	}
-	r.mu.Lock()
-	old := r.servers
-	r.servers = kept
-	r.mu.Unlock()
-	for key, s := range old {
-		if kept[key] != s {
-			s.retired.Store(true)
-			s.closeIdle(true)
-		}
+	r.made = slices.Clone(pools)
+	for _, pool := range pools {
+		pool.servers.Start()
 	}
+}
+
+// Status describes the pools in use, in the order of their names.
+func (r *Registry) Status() []balance.Status {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	all := make([]balance.Status, 0, len(r.inUse))
+	for _, name := range slices.Sorted(maps.Keys(r.inUse)) {
+		all = append(all, r.inUse[name].servers.Status())
+	}
+	return all
 }
 
 // Dials counts the connections made to origins.

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -26,6 +25,7 @@ type server struct {
 	host      []byte
 	tlsConfig *tls.Config
 	retired   atomic.Bool
+	users     int // pools, under the registry's lock
 	multiplexer
 
 	idle    []idleList // by shard, so that a request finds a connection on its own loop
@@ -44,7 +44,8 @@ type idleList struct {
 }
 
 // acquire returns a carrier for req, if possible a new connection when fresh is set.
-func (s *server) acquire(req *msg.Request, fresh bool) (carrier, *msg.Error) {
+// It gives up after connect_timeout, or at limit if that is set and sooner.
+func (s *server) acquire(req *msg.Request, fresh bool, limit clock.Time) (carrier, *msg.Error) {
 	shares := s.triesHTTP2(req)
 	if shares {
 		if x := s.reserve(req, false); x != nil {
@@ -60,19 +61,22 @@ func (s *server) acquire(req *msg.Request, fresh bool) (carrier, *msg.Error) {
 		}
 		c.discard()
 	}
-	c, err := s.connectShared(req, clock.Now().Add(s.connectTimeout))
+	c, err := s.connectShared(req, sooner(clock.Now().Add(s.connectTimeout), limit))
 	switch {
 	case err == nil:
 		return c, nil
 	case req.Cancel.Fired():
 		return nil, msg.ErrClientGone
 	case errors.Is(err, errBusy):
-		return nil, &msg.Error{Status: http.StatusServiceUnavailable, Fault: msg.OriginFault, Err: err}
+		return nil, unavailable(err, time.Second)
 	}
-	return nil, originError(fmt.Errorf("connect: %w", err))
+	return nil, originError(fmt.Errorf("%w: %w", errConnect, err))
 }
 
-var errBusy = errors.New("no connection became free within connect_timeout (max_conns, or the limit on open files)")
+var (
+	errBusy    = errors.New("no connection became free within connect_timeout (max_conns, or the limit on open files)")
+	errConnect = errors.New("connect")
+)
 
 func (s *server) connect(req *msg.Request, due clock.Time) (*conn, error) {
 	for again := false; ; again = true {

@@ -24,18 +24,22 @@ type stream struct {
 
 var streams = sync.Pool{New: func() any { return new(stream) }}
 
-func (s *stream) exchange(req *msg.Request, authority, target []byte) (*msg.Response, error) {
+func (s *stream) exchange(c call) (*msg.Response, error) {
+	req := c.req
 	s.h2.Task, _ = req.Worker.(*netio.Task)
 	s.resp, s.call = msg.Response{Header: s.resp.Header}, req.IsGRPC()
-	s.begin(req, &s.h2)
-	var due clock.Time
-	if !s.call {
-		due = clock.Now().Add(s.server.responseTimeout)
+	s.begin(&c, &s.h2)
+	// A route that is in a hurry does not make a quiet connection a dead one.
+	var due, signDue clock.Time
+	if now := clock.Now(); !s.call {
+		due, signDue = now.Add(s.waits.head), now.Add(max(s.waits.head, s.server.responseTimeout))
+	} else if s.waits.total > 0 {
+		due = now.Add(s.waits.head)
 	}
 	// After a failure to send, the origin's response may still be there to read. A
 	// streamed body cannot be sent again, so it waits to be sure of the connection;
 	// but gRPC's servers punish pings, and warn before they close.
-	if s.h2.Ask(req, authority, target, &s.resp, due) == nil && req.Body.Stream != nil && (s.call || s.h2.Confirm(due)) {
+	if s.h2.Ask(req, c.authority, c.target, &s.resp, signDue) == nil && req.Body.Stream != nil && (s.call || s.h2.Confirm(due)) {
 		if quiet, ok := req.Body.Stream.(interface{ AllowSilence() }); ok && s.call {
 			quiet.AllowSilence()
 		}
@@ -124,6 +128,7 @@ func (s *stream) Release() {
 	if s.h2.Close(http2.Cancel); s.server.retired.Load() || s.server.waiting.Load() > 0 {
 		s.server.closeShared()
 	}
-	s.server, s.cancel, s.upload = nil, nil, nil
+	s.lease.end()
+	s.server, s.cancel, s.upload, s.lease = nil, nil, nil, lease{}
 	streams.Put(s)
 }

@@ -96,7 +96,10 @@ func (f *flight) originDue() clock.Time {
 	if from == 0 {
 		from = clock.Now()
 	}
-	return from.Add(f.server.responseTimeout)
+	if f.accepted {
+		return from.Add(f.waits.body)
+	}
+	return from.Add(f.waits.head)
 }
 
 // endUpload waits for the upload, and reports whether all of it was sent. An

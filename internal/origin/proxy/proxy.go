@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"edgego/internal/config"
@@ -25,20 +24,21 @@ var (
 // Proxy forwards requests.
 type Proxy struct {
 	pool       *upstream.Pool
+	route      *config.Forwarding
+	mirror     *Mirror // nil if there is none
 	keepsHost  bool
 	host       []byte // empty for the server's own
 	stripBytes int    // of the decoded path
 	confined   bool   // dot segments could leave the origin's base path
 }
 
-// New returns the origin of a proxy route.
-func New(route *config.Route, pool *upstream.Pool) *Proxy {
-	p := &Proxy{pool: pool, keepsHost: route.Host == ""}
+// New returns the origin of a proxy route at one of its pools. The mirror may be nil.
+func New(route *config.Route, pool *upstream.Pool, mirror *Mirror) *Proxy {
+	p := &Proxy{pool: pool, route: &route.Forwarding, mirror: mirror, keepsHost: route.Host == "", confined: pool.HasBasePath()}
 	if route.Host != config.HostOfOrigin {
 		p.host = []byte(route.Host)
 	}
 	p.stripBytes = len(route.StrippedPrefix())
-	p.confined = slices.ContainsFunc(route.Pool.Servers, func(o config.Origin) bool { return o.BasePath != "" })
 	return p
 }
 
@@ -60,7 +60,11 @@ func (p *Proxy) Serve(req *msg.Request) (*msg.Response, error) {
 	if p.keepsHost {
 		authority = req.Authority
 	}
-	resp, err := p.pool.RoundTrip(req, authority, p.target(req))
+	target := p.target(req)
+	if p.mirror != nil {
+		p.mirror.copy(req, authority, target)
+	}
+	resp, err := p.pool.Forward(req, authority, target, p.route)
 	if err == nil {
 		resp.Header.Del(1 << msg.AltSvc) // it names the origin's ports, which clients would try on ours
 	}

@@ -1,0 +1,96 @@
+package balance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"edgego/internal/clock"
+)
+
+// The verdicts of active checks.
+const (
+	unchecked int32 = iota
+	passing
+	failing
+)
+
+// ErrInconclusive from a probe says nothing about the server.
+var ErrInconclusive = errors.New("the check could not be made")
+
+// startChecks has the present members checked, in place of any others. p.mu is held.
+func (p *Pool[T]) startChecks() {
+	if p.config.Health == nil {
+		return
+	} else if p.stopChecks != nil {
+		p.stopChecks()
+	}
+	var ctx context.Context
+	ctx, p.stopChecks = context.WithCancel(p.running)
+	for _, m := range p.Members() {
+		go p.keepChecking(ctx, m)
+	}
+}
+
+// keepChecking follows the server's own schedule and finishes each check, so that
+// frequent reloads neither multiply checks nor prevent them.
+func (p *Pool[T]) keepChecking(ctx context.Context, m *Member[T]) {
+	every := p.config.Health.Every
+	for sleep(ctx, min(clock.Time(m.nextCheck.Load()).Sub(clock.Now()), every)) {
+		m.nextCheck.Store(int64(clock.Now().Add(every)))
+		if err := p.probe(m); !errors.Is(err, ErrInconclusive) {
+			p.judge(m, err, clock.Now())
+		}
+	}
+}
+
+// sleep reports whether ctx has outlasted d.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
+
+func (p *Pool[T]) probe(m *Member[T]) (err error) {
+	check := p.config.Health
+	ctx, cancel := context.WithTimeout(context.Background(), check.Timeout)
+	defer cancel()
+	if check.Path != "" {
+		err = p.transport.Probe(ctx, m.Endpoint)
+	} else if conn, failure := new(net.Dialer).DialContext(ctx, m.origin.Network, m.origin.Address); failure == nil {
+		_ = conn.Close()
+	} else {
+		err = failure
+	}
+	if err != nil && ctx.Err() != nil && !errors.Is(err, ErrInconclusive) {
+		return fmt.Errorf("no answer within %v (health.timeout)", check.Timeout)
+	}
+	return err
+}
+
+// judge takes the result of a check. A server's first one decides alone.
+func (p *Pool[T]) judge(m *Member[T], failure error, now clock.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	result, needed, verdict := passing, p.config.Health.Passes, m.verdict.Load()
+	if failure != nil {
+		result, needed, m.cause = failing, p.config.Health.Fails, failure.Error()
+	}
+	if m.contrary++; result != verdict && verdict != unchecked && m.contrary < needed {
+		return
+	}
+	m.contrary = 0
+	switch m.verdict.Store(result); {
+	case result == verdict:
+	case result == failing:
+		p.noteDown(m, "checks", failure)
+	case verdict == failing: // what took it out by requests is over too
+		m.streak.Store(0)
+		m.outUntil.Store(0)
+		p.noteUp(m, "checks", now)
+	}
+}

@@ -1,0 +1,140 @@
+package upstream
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"edgego/internal/balance"
+	"edgego/internal/clock"
+	"edgego/internal/config"
+	"edgego/internal/msg"
+)
+
+// revisitPause is the longest wait before a server gets a request for the second time.
+const revisitPause = 50 * time.Millisecond
+
+// attempt sends a call to one server after another, for as long as that is allowed.
+func (p *Pool) attempt(c call, authority, target []byte, now clock.Time) (carrier, lease, *msg.Response, *msg.Error) {
+	req := c.req
+	wish := balance.Wish{Server: req.Server, Peek: req.Trace != nil}
+	if p.config.Balance == config.Hash {
+		wish.Key = HashOf(req, p.config.HashBy)
+	}
+	m := p.servers.Pick(wish, now)
+	if m == nil {
+		return nil, lease{}, nil, p.shed(req, balance.NoServer, unavailable(errNoServer, time.Second))
+	} else if req.Trace == nil {
+		p.servers.Count()
+	}
+	for retries := 0; ; now = clock.Now() {
+		x, resp, failure := m.Endpoint.roundTrip(c, authority, target)
+		if req.Trace != nil {
+			p.explain(req, m, resp, failure)
+		} else {
+			p.observe(&c, m, resp, failure, now)
+		}
+		var next *member
+		var revisit bool
+		if (failure != nil || resp.Status >= http.StatusBadRequest) && !c.due.Expired() && !req.Cancel.Fired() {
+			next, revisit = p.another(&c, &wish, &retries, m, resp, failure)
+		}
+		switch {
+		case next == nil && failure == nil:
+			return x, lease{server: m.Server}, resp, nil
+		case failure == nil:
+			failure = answered(resp.Status)
+			x.Release()
+		}
+		if m.Done(); next == nil {
+			if errors.Is(failure, errBusy) {
+				p.shed(req, balance.NoConnection, failure)
+			}
+			return nil, lease{}, nil, failure
+		}
+		if p.report(req, failure); revisit {
+			c.await(nil, rand.N(revisitPause))
+		}
+		m = next
+	}
+}
+
+// another returns the server that is to have a request after m, if any, and
+// whether that one has had it before.
+func (p *Pool) another(c *call, wish *balance.Wish, retries *int, m *member, resp *msg.Response, failure *msg.Error) (*member, bool) {
+	policy, now := cmp.Or(c.route.Retries, &p.config.Retries), clock.Now()
+	unsent := failure != nil && failure.Unsent
+	if !unsent && !mayRepeat(c.req, policy, resp, failure) {
+		return nil, false
+	}
+	wish.Tried = append(wish.Tried, m.Server)
+	revisit := !p.servers.CanPick(*wish, now)
+	if unsent && !revisit {
+		return p.servers.Pick(*wish, now), false
+	}
+	if *retries >= policy.Times || revisit && (!policy.Revisits || failure != nil && failure.Quiet) {
+		return nil, false
+	}
+	// What a dead server has dropped adds no load, and is free.
+	free := c.req.Trace != nil || !revisit && failure != nil && errors.Is(failure, errConnect)
+	if !free && !p.servers.MayRetry(policy.Budget, now) {
+		return nil, false
+	}
+	if *retries++; revisit {
+		wish.Tried = nil
+	}
+	return p.servers.Pick(*wish, now), revisit
+}
+
+// mayRepeat decides about a request that may have arrived.
+func mayRepeat(req *msg.Request, policy *config.Retries, resp *msg.Response, failure *msg.Error) bool {
+	switch {
+	case !req.IsIdempotent() || req.Body.Stream != nil:
+		return false
+	case failure == nil:
+		return isListed(policy.Statuses, resp.Status)
+	case failure.Status == http.StatusGatewayTimeout && !errors.Is(failure, errConnect):
+		return policy.Timeouts
+	}
+	return failure.Fault == msg.OriginFault
+}
+
+// observe tells the pool how a server did, unless the client or a limit of ours was the cause.
+func (p *Pool) observe(c *call, m *member, resp *msg.Response, failure *msg.Error, began clock.Time) {
+	var result balance.Result
+	switch {
+	case failure != nil && !blamesServer(failure):
+		return
+	case failure != nil && c.due.Expired() && c.due.Sub(began) < c.route.Timeout/2: // it had no fair chance
+		return
+	case failure != nil:
+		result.Failure = failure
+	case isListed(p.config.Passive.Statuses, resp.Status):
+		result.Failure = answered(resp.Status)
+	default:
+		result.Erred = resp.Status >= http.StatusInternalServerError
+	}
+	now := began
+	if result.Failure != nil || p.config.Balance == config.Adaptive {
+		now = clock.Now()
+	}
+	if c.req.Body.Stream == nil { // or else the client sets the pace
+		result.Took = now.Sub(began)
+	}
+	p.servers.Observe(m, result, now)
+}
+
+func (p *Pool) explain(req *msg.Request, m *member, resp *msg.Response, failure *msg.Error) {
+	why := p.config.Balance
+	if m.ID == req.Server {
+		why = "its sticky cookie"
+	} else if len(p.servers.Members()) == 1 {
+		why = "its only server"
+	}
+	if failure == nil {
+		failure = answered(resp.Status)
+	}
+	req.Trace.Note("pool", "%s sends it to %s (%s): %v", p.config.Name, m.Name, why, failure)
+}
