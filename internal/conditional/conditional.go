@@ -15,7 +15,8 @@ import (
 var Fields = msg.Fields(msg.IfNoneMatch, msg.IfModifiedSince, msg.Range, msg.IfRange)
 
 // Apply turns resp into a 304, 206 or 416 where req calls for one. The body
-// keeps its owner. A range that cannot be cut from the body is ignored.
+// keeps its owner. A range that cannot be cut from the body is ignored, and so is
+// one of a body that is itself only part of its object.
 func Apply(req *msg.Request, resp *msg.Response) {
 	if !req.Header.HasAny(Fields) || resp.Status/100 != 2 {
 		return
@@ -93,7 +94,23 @@ func rangeStillApplies(request, response *msg.Header) bool {
 	case encoding.Varies(response) && encoding.Accepted(request) != 0:
 		return false // all codings have one date, so it does not tell which the client holds
 	}
+	return hasStrongDate(response) && bytes.Equal(condition, response.Get(msg.LastModified))
+}
+
+// hasStrongDate reports whether the second that Last-Modified names was over when the response was made.
+func hasStrongDate(response *msg.Header) bool {
 	modified, known := response.Time(msg.LastModified)
 	date, _ := response.Time(msg.Date)
-	return known && date.After(modified) && bytes.Equal(condition, response.Get(msg.LastModified))
+	return known && date.After(modified)
+}
+
+// StrongValidator returns what changes whenever a byte of a response's object does, or nil.
+func StrongValidator(response *msg.Header) []byte {
+	switch tag := response.Get(msg.ETag); {
+	case len(tag) > 0 && !encoding.IsWeak(tag):
+		return tag
+	case len(tag) == 0 && hasStrongDate(response):
+		return response.Get(msg.LastModified)
+	}
+	return nil
 }

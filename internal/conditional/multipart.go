@@ -10,51 +10,63 @@ import (
 )
 
 func makeMultipart(req *msg.Request, resp *msg.Response, ranges []byteRange) {
-	whole, boundary := resp.Body, rand.Text()
-	parts, length := new(pieces), int64(0)
-	addText := func(p []byte) { *parts, length = append(*parts, piece{text: p}), length+int64(len(p)) }
+	m, boundary, length := &byteRanges{whole: resp.Body}, rand.Text(), int64(0)
+	add := func(head []byte, r byteRange) {
+		m.parts, length = append(m.parts, part{head, r}), length+int64(len(head))+r.length
+	}
 	for _, r := range ranges {
 		head := fmt.Appendf(nil, "\r\n--%s\r\n", boundary)
 		if resp.Header.Has(msg.ContentType) {
 			head = fmt.Appendf(head, "Content-Type: %s\r\n", resp.Header.Get(msg.ContentType))
 		}
-		addText(append(r.appendTo(append(head, "Content-Range: "...), whole.Length), "\r\n\r\n"...))
-		if whole.Bytes != nil {
-			addText(whole.Bytes[r.offset:][:r.length])
-			continue
-		}
-		req.Detach()
-		section := disk.Section{File: whole.File, Offset: whole.Offset + r.offset, Length: r.length}
-		*parts, length = append(*parts, piece{section: section}), length+r.length
+		add(append(r.appendTo(append(head, "Content-Range: "...), m.whole.Length), "\r\n\r\n"...), r)
 	}
-	addText(fmt.Appendf(nil, "\r\n--%s--\r\n", boundary))
-	resp.Body = msg.Body{Length: length, Stream: parts, Owner: whole.Owner}
+	add(fmt.Appendf(nil, "\r\n--%s--\r\n", boundary), byteRange{})
+	if m.whole.Bytes == nil && m.whole.Stream == nil {
+		req.Detach()
+	}
+	resp.Body = msg.Body{Length: length, Stream: m, Owner: m.whole.Owner}
 	resp.Header.Set(msg.ContentType, []byte("multipart/byteranges; boundary="+boundary))
 }
 
-// piece is bytes in memory, or else in a file.
-type piece struct {
-	text    []byte
-	section disk.Section
+type part struct {
+	head []byte
+	byteRange
 }
 
-// pieces is a stream of content that is all at hand.
-type pieces []piece
+// byteRanges is a stream of ranges of a body, each after its head.
+type byteRanges struct {
+	whole msg.Body
+	parts []part // whose heads are yet to come
 
-func (p *pieces) Next() (next []byte, err error) {
-	if len(*p) == 0 {
+	// What follows the last head.
+	text   []byte
+	stream msg.Stream
+}
+
+func (m *byteRanges) Next() (next []byte, err error) {
+	if next, m.text = m.text, nil; next != nil {
+		return next, nil
+	}
+	if m.stream != nil {
+		if next, err = m.stream.Next(); err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+			return next, err
+		}
+		m.stream = nil
+	}
+	if len(m.parts) == 0 {
 		return nil, io.EOF
 	}
-	first := &(*p)[0]
-	if next = first.text; next == nil {
-		next, err = first.section.Next()
+	p, content := m.parts[0], m.whole
+	if m.parts = m.parts[1:]; p.length > 0 {
+		content.Slice(p.offset, p.length)
+		if m.text, m.stream = content.Bytes, content.Stream; m.text == nil && m.stream == nil {
+			m.stream = &disk.Section{File: content.File, Offset: content.Offset, Length: content.Length}
+		}
 	}
-	if first.section.Length == 0 {
-		*first, *p = piece{}, (*p)[1:]
-	}
-	return next, err
+	return p.head, nil
 }
 
-func (*pieces) Ready() bool { return true }
+func (m *byteRanges) Ready() bool { return m.stream == nil || m.stream.Ready() }
 
-func (*pieces) Trailer() *msg.Header { return nil }
+func (*byteRanges) Trailer() *msg.Header { return nil }

@@ -14,15 +14,32 @@ const maxRanges = 32
 
 type byteRange struct{ offset, length int64 }
 
+// Seeker is a Stream that can yield one range of itself after another.
+type Seeker interface {
+	msg.Stream
+	Slice(offset, length int64)
+	SlicesAgain()
+}
+
+// RangeStart returns the first byte that a request asks for, or 0 if that depends on the size.
+func RangeStart(req *msg.Request) int64 {
+	_, list, _ := bytes.Cut(req.Header.Get(msg.Range), []byte("="))
+	from, _, _ := bytes.Cut(list, []byte("-"))
+	if start, ok := msg.ParseUint(msg.TrimSpace(from)); ok && req.Method == "GET" {
+		return start
+	}
+	return 0
+}
+
 func applyRange(req *msg.Request, resp *msg.Response) {
 	body, size := &resp.Body, resp.Body.Length
-	if !req.Header.Has(msg.Range) || !body.CanSlice() {
+	if !req.Header.Has(msg.Range) || !body.CanSlice() || resp.Header.Has(msg.ContentRange) {
 		return
 	}
 	var storage [maxRanges]byteRange
 	ranges, ok := parseRanges(storage[:0], req.Header.Get(msg.Range), size)
-	switch {
-	case !ok, len(ranges) > 1 && body.Stream != nil:
+	switch _, seeks := body.Stream.(Seeker); {
+	case !ok, len(ranges) > 1 && body.Stream != nil && !seeks:
 	case len(ranges) == 0:
 		resp.Status, *body = http.StatusRequestedRangeNotSatisfiable, msg.Body{Owner: body.Owner}
 		resp.Header.Del(^msg.Fields(msg.Other, msg.Date, msg.Vary, msg.SetCookie))

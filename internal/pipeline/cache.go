@@ -8,6 +8,7 @@ import (
 	"edgego/internal/msg"
 	"edgego/internal/stage/compress"
 	"edgego/internal/stage/key"
+	"edgego/internal/stage/slice"
 )
 
 // withStorage puts a route's compression and cache before an origin. The name
@@ -28,18 +29,28 @@ func (p *Pipeline) withStorage(at place, name string, chain msg.Handler) (_ msg.
 	return chain, nil
 }
 
-func (p *Pipeline) withCache(at place, name string, origin msg.Handler) (msg.Handler, error) {
-	c := at.route.Cache
+func (p *Pipeline) withCache(at place, name string, chain msg.Handler) (msg.Handler, error) {
+	r, c := at.route, at.route.Cache
 	source, err := sourceOf(at, name)
 	if err != nil {
 		return nil, err
 	}
+	largest := int64(p.config.Cache.MaxObject)
+	if c.Slice != 0 {
+		origin := &slice.Origin{Next: chain}
+		if chain = origin; r.Compress {
+			origin.WholeText = largest
+		}
+	}
 	stage := p.shared.Cache.Stage(source, freshness.Options{
 		TTL: c.TTL, StatusTTL: c.StatusTTL, Stale: c.Stale, Heuristic: c.Heuristic, Shared: c.Shared, KeysCookie: key.Cookies(c),
-	}, origin)
-	stage.Compresses = at.route.Compress
+	}, chain)
+	stage.Compresses = r.Compress
 	stage.KeyTarget = func(target []byte) []byte { return key.Target(c, target) }
-	chain, err := p.withKnownKeys(at, stage)
+	if chain = stage; c.Slice != 0 {
+		chain = &slice.Stage{Cache: stage, Size: min(int64(c.Slice), largest), Invalidate: stage.Invalidate}
+	}
+	chain, err = p.withKnownKeys(at, chain)
 	return key.New(c, chain), err
 }
 
