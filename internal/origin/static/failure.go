@@ -22,7 +22,7 @@ var (
 )
 
 // blame gives an error its status, and says which root it is about.
-func (o *Origin) blame(err error) *msg.Error {
+func (t *tree) blame(err error) *msg.Error {
 	if e, ok := errors.AsType[*msg.Error](err); ok {
 		return e
 	}
@@ -33,7 +33,7 @@ func (o *Origin) blame(err error) *msg.Error {
 	case errors.Is(err, errChanged), errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
 		status = http.StatusServiceUnavailable
 	}
-	return &msg.Error{Status: status, Fault: msg.ServerFault, Err: fmt.Errorf("static %s: %w", o.root, err)}
+	return &msg.Error{Status: status, Fault: msg.ServerFault, Err: fmt.Errorf("static %s: %w", t.root, err)}
 }
 
 // errorPage returns the route's page for a status, or nil if it has none to give.

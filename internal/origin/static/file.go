@@ -37,6 +37,7 @@ type file struct {
 	findings
 	parent atomic.Pointer[sighting] // from before the findings were last made
 	tag    []byte                   // of the plain form
+	target []byte                   // its name without links, if that differs and only names are wanted
 	shared msg.Header               // the fields that all forms have
 }
 

@@ -7,17 +7,19 @@ import (
 	"edgego/internal/msg"
 )
 
-// isHidden reports whether a name under the root is kept from clients.
-func isHidden(name []byte) bool {
-	for {
-		segment, rest, more := bytes.Cut(name, []byte("/"))
+// IsHidden reports whether a name under the root is kept from clients.
+func IsHidden(name []byte) bool {
+	return HasDotName(name) || isPHP(name[bytes.LastIndexByte(name, '/')+1:])
+}
+
+// HasDotName reports whether a name is that of a dotfile, or lies in such a folder.
+func HasDotName(name []byte) bool {
+	for segment := range bytes.SplitSeq(name, []byte("/")) {
 		if len(segment) > 0 && segment[0] == '.' && string(segment) != ".well-known" {
 			return true
-		} else if !more {
-			return isPHP(segment)
 		}
-		name = rest
 	}
+	return false
 }
 
 // isPHP reports whether a file is PHP source, or a copy of it. So it looks at

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -85,6 +86,11 @@ func (t *tree) load(key uint64, name string) (*file, error) {
 		return nil, err
 	} else if dir.isAlias(name) {
 		return nil, errAbsent
+	} else if t.namesOnly {
+		if target, ok := dir.resolve(name); ok && filepath.ToSlash(target) != name {
+			f.target = []byte(filepath.ToSlash(target))
+		}
+		return f, nil
 	}
 	var tags, contents [encoding.Codings][]byte
 	for c, stamp := range f.stamps {

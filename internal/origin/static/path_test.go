@@ -21,12 +21,12 @@ func TestHiddenNames(t *testing.T) {
 	for _, name := range []string{".env", "a/.git/config", ".well-known/.x", ".Well-Known/x", ".well-known./x", "a.php", "a.PhP",
 		"a.php.", "a.php .", "a.php::$DATA", "a.php:x.js", "a.php5", "a.php~", "#a.php#", "a.php.bak", "a.php.txt", "a.php.gz",
 		"a.inc.php", "d/a.phtml", "a.phar", "A~1.PHT"} {
-		if !isHidden([]byte(name)) {
+		if !IsHidden([]byte(name)) {
 			t.Errorf("%q is shown", name)
 		}
 	}
 	for _, name := range []string{"", "a.b/", ".well-known/security.txt", "php", "php.ini.md", "a.php/b.txt", "a.photo", "a.pharmacy.txt", "prism.php.min.js"} {
-		if isHidden([]byte(name)) {
+		if IsHidden([]byte(name)) {
 			t.Errorf("%q is hidden", name)
 		}
 	}
@@ -54,9 +54,9 @@ func guardedSite(t testing.TB) *site {
 	if !windows {
 		s.must(os.Symlink("..", s.path("out")))
 	}
-	guard := &route.Route{Handler: msg.HandlerFunc(func(req *msg.Request) (*msg.Response, error) { return req.Respond(401), nil })}
-	s.routes.Add("/guarded/", guard)
-	s.routes.Add("/d/key.txt", guard)
+	guard := msg.HandlerFunc(func(req *msg.Request) (*msg.Response, error) { return req.Respond(401), nil })
+	s.routes.Add(&route.Route{Config: &config.Route{Path: "/guarded/"}, Handler: guard})
+	s.routes.Add(&route.Route{Config: &config.Route{Path: "/d/key.txt"}, Handler: guard})
 	s.configure(stripping("/s/"), func(r *config.Route) { r.Static.Root = s.path(".well-known") })
 	return s
 }

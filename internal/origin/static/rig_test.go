@@ -58,7 +58,11 @@ func (s *site) configure(changes ...func(*config.Route)) {
 		change(r)
 	}
 	s.origin = New(r, s.cache)
-	s.routes.Add(r.Path, &route.Route{Handler: s.origin})
+	if old, _ := s.routes.Lookup(new(msg.Request), []byte(r.Path)); old != nil && old.Config.Path == r.Path {
+		old.Handler = s.origin
+	} else {
+		s.routes.Add(&route.Route{Config: r, Handler: s.origin})
+	}
 }
 
 func stripping(path string) func(*config.Route) {

@@ -30,7 +30,8 @@ type Origin struct {
 
 // New returns the origin of a static route.
 func New(route *config.Route, cache *Cache) *Origin {
-	o := &Origin{tree: newTree(route, cache), errorPages: map[int][]byte{}, subtree: strings.HasSuffix(route.Path, "/")}
+	s := settings{root: route.Static.Root, cacheControl: route.Static.CacheControl, precompressed: route.Static.Precompressed, compress: route.Compress}
+	o := &Origin{tree: newTree(s, cache), errorPages: map[int][]byte{}, subtree: strings.HasSuffix(route.Path, "/")}
 	o.stripBytes = len(route.StrippedPrefix())
 	for _, name := range route.Static.Index {
 		o.index = append(o.index, []byte(name))
@@ -65,21 +66,19 @@ func (o *Origin) Serve(req *msg.Request) (*msg.Response, error) {
 }
 
 func (o *Origin) answer(req *msg.Request) (*msg.Response, error) {
-	path, ok := decode(req)
+	path, ok := filePath(req)
 	if !ok {
 		return nil, errNotFound
 	}
 	name := bytes.TrimPrefix(path[o.stripBytes:], []byte("/"))
-	if isHidden(name) {
+	if IsHidden(name) {
 		return nil, errNotFound
 	}
 	f, isFolder, err := o.locate(req, name)
 	if err != nil {
 		return nil, err
 	} else if isFolder && o.subtree && path[len(path)-1] != '/' {
-		resp := req.Respond(http.StatusMovedPermanently)
-		resp.Header.Add(msg.Location, slashForm(req, path))
-		return resp, nil
+		return RedirectToFolder(req, path), nil
 	}
 	resp, err := o.respond(req, f, encoding.ChooseStored)
 	if err != nil {

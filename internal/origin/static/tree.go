@@ -6,7 +6,6 @@ import (
 	"hash/maphash"
 
 	"edgego/internal/clock"
-	"edgego/internal/config"
 	"edgego/internal/msg"
 )
 
@@ -18,6 +17,7 @@ const maxVisits = 32
 type settings struct {
 	root, cacheControl      string
 	precompressed, compress bool
+	namesOnly               bool // files are found, and never read
 }
 
 // tree is the files under a root.
@@ -28,8 +28,7 @@ type tree struct {
 	visits chan struct{}
 }
 
-func newTree(route *config.Route, cache *Cache) *tree {
-	s := settings{route.Static.Root, route.Static.CacheControl, route.Static.Precompressed, route.Compress}
+func newTree(s settings, cache *Cache) *tree {
 	return &tree{s, cache, maphash.Comparable(cache.seed, s), make(chan struct{}, maxVisits)}
 }
 
