@@ -24,14 +24,22 @@ type entry struct {
 	scope       atomic.Uint64
 	variantHash atomic.Uint32
 	next        atomic.Uint32 // in the bucket, newest first; or among the free entries
-	uses        atomic.Uint32 // recent hits, up to popularUses
+	uses        atomic.Uint32 // hits, up to popularUses
+	lastUse     atomic.Uint32 // on the policy's clock
 
 	// Written under Store.mu. A reference keeps slot from changing.
 	slot         slot
 	older, newer entryID
 	queue        uint32
-	cost         int64
+	cost         uint32 // in costUnits
 }
+
+const costUnit = 16
+
+// size returns about what the object takes of the memory.
+func (e *entry) size() int64 { return int64(e.cost) * costUnit }
+
+func (e *entry) isRead() bool { return e.state.Load()&refsMask > 0 }
 
 const (
 	entrySize = int64(unsafe.Sizeof(entry{}))
@@ -42,9 +50,9 @@ const (
 
 	// bytesPerBucket sizes the table for small objects.
 	bytesPerBucket = 1024
-	// indexShare is the part of the memory that entries may take. Their pages are
+	// indexShare is the part of the memory that entries may take, and their ghosts half as much. Their pages are
 	// never given back, so this is what tiny objects can cost later large ones.
-	indexShare = 5
+	indexShare = 6
 	// maxVariants bounds the objects of one URL, which all share a bucket.
 	maxVariants = 256
 )
@@ -201,9 +209,10 @@ func (x *index) whileUnread(id entryID, change func(*entry)) {
 // newEntry returns an unlinked entry with one reference, or noEntry.
 func (s *Store) newEntry() entryID {
 	perPage := entryID(pageSize / entrySize)
+	charge := int64(perPage) * (entrySize + ghostsSize)
 	for s.freeEntries == noEntry {
 		from := int64(s.usedEntries) * entrySize
-		if s.used+pageSize > s.limit || from+pageSize > int64(len(s.entryMemory)) {
+		if s.used+charge > s.limit || from+pageSize > int64(len(s.entryMemory)) {
 			if !s.reclaim() {
 				return noEntry
 			}
@@ -212,8 +221,9 @@ func (s *Store) newEntry() entryID {
 		if commit(s.entryMemory[from:from+pageSize]) != nil {
 			return noEntry
 		}
-		s.used += pageSize
+		s.used += charge
 		s.usedEntries += perPage
+		s.policy.grow(int(s.usedEntries))
 		for id := s.usedEntries - 1; id != noEntry && id >= s.usedEntries-perPage; id-- {
 			s.freeEntry(id)
 		}

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"iter"
+	"math"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -106,15 +107,18 @@ func (s *Store) All() iter.Seq[*Object] {
 
 // Touch counts a use of the object, which protects it from eviction.
 func (o *Object) Touch() {
-	uses := &o.store.entries[o.id].uses
-	if n := uses.Load(); n < popularUses {
-		uses.Store(n + 1)
+	e := &o.store.entries[o.id]
+	if now := o.store.policy.now.Load(); e.lastUse.Load() != now {
+		e.lastUse.Store(now)
+	}
+	if n := e.uses.Load(); n < popularUses {
+		e.uses.Store(n + 1)
 	} else if o.Lendable {
 		o.store.suggestMove(o.extent, len(o.Body))
 	}
 }
 
-// Used reports whether the object has had a hit lately.
+// Used reports whether the object has had a hit.
 func (o *Object) Used() bool { return o.store.entries[o.id].uses.Load() > 0 }
 
 // Clear returns the sequence up to which no purge covers the object.
@@ -203,17 +207,19 @@ func (s *Store) allocate(size int, header recordHeader) entryID {
 		slot, charge, ok := s.slabs.allocate(size, s.limit-s.used)
 		if ok {
 			s.used += charge
-			e.slot, e.cost, header.owner = slot, entrySize+int64(size), id
+			e.slot, header.owner = slot, id
 			break
 		} else if !s.reclaim() {
 			s.freeEntry(id)
 			return noEntry
 		}
 	}
+	cost := entrySize + int64(size)
 	if *s.slabs.header(e.slot) = header; header.extent != noExtent {
 		s.extents.retain(header.extent)
-		e.cost += header.bodyLen
+		cost += header.bodyLen
 	}
+	e.cost = uint32(min(cost/costUnit, math.MaxUint32))
 	return id
 }
 

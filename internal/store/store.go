@@ -58,11 +58,11 @@ func New(limit, maxObject int64) (*Store, error) {
 	s := &Store{seed: maphash.MakeSeed(), limit: limit}
 	s.maxObject.Store(maxObject)
 	s.extents.init()
-	if err := errors.Join(s.initIndex(limit), s.policy.init(limit), s.slabs.init(limit)); err != nil {
+	if err := errors.Join(s.initIndex(limit), s.policy.init(limit, len(s.entries)), s.slabs.init(limit)); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("map %d bytes of cache memory: %w", limit, err)
 	}
-	s.used = int64(len(s.bucketMemory) + len(s.policy.memory))
+	s.used = int64(len(s.bucketMemory))
 	if limit >= packFrom && hasHugePages() {
 		s.startMover()
 	}
@@ -166,7 +166,7 @@ func (s *Store) reclaim() bool {
 }
 
 func (s *Store) evict() bool {
-	id := s.policy.victim(s.entries, s.limit)
+	id := s.policy.victim(s.entries)
 	if id == noEntry {
 		return false
 	}

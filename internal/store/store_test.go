@@ -66,7 +66,7 @@ func use(s *Store, key Key) bool {
 
 // unaccounted is the memory in use beyond the index.
 func unaccounted(s *Store) int64 {
-	return s.used - int64(len(s.bucketMemory)+len(s.policy.memory)) - int64(s.usedEntries)*entrySize
+	return s.used - int64(len(s.bucketMemory)) - int64(s.usedEntries)*(entrySize+ghostsSize)
 }
 
 func TestReadersNeverSeeAnotherObject(t *testing.T) {
@@ -149,7 +149,7 @@ func TestMemoryFollowsTheSizesInUse(t *testing.T) {
 	s, next := newStore(t, limit), 0
 	for _, phase := range []struct{ size, leastPercent int }{{120, 65}, {200_000, 70}, {300, 65}, {5000, 65}} {
 		first, body := next, bodyOf(0, phase.size)
-		cost := phase.size + recordHeaderSize + int(entrySize) + len(keyOf(next).URL)
+		cost := phase.size + recordHeaderSize + int(entrySize) + ghostsSize + len(keyOf(next).URL)
 		for ; next-first < 2*limit/cost; next++ {
 			hold(t, s, keyOf(next), body).Release()
 		}
