@@ -91,6 +91,7 @@ func (s *Server) dial(req *msg.Request, due clock.Time) (netio.Conn, error) {
 	for {
 		raw, err := s.engine.Dial(netio.Dialing{
 			Network: s.Server.Network, Address: s.Server.Address, Shard: req.Shard, Due: due, Task: task, Cancel: req.Cancel,
+			SendsAtOnce: true,
 		})
 		switch {
 		case err == nil:

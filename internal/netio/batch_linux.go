@@ -94,12 +94,12 @@ func (l *loop) wake(c *sock) {
 		if !c.awaitsInput || c.hasInput() {
 			c.suspended = false
 			l.ready.add(job{task: c.task})
-			l.rhythm.count(&c.window)
+			l.rhythm.count(c)
 		}
 	case c.parked && (c.woken || c.hasInput()):
 		c.parked, c.woken = false, false
 		l.ready.add(job{start: c})
-		l.rhythm.count(&c.window)
+		l.rhythm.count(c)
 	case c.parked:
 		c.wakeAt(c.readDue)
 	}

@@ -18,12 +18,15 @@ type Dialing struct {
 	Due              clock.Time
 	Task             *Task       // the caller's, if it has one; it may be detached
 	Cancel           *msg.Cancel // may be nil
+	// SendsAtOnce lets the first data carry the end of TCP's handshake, which saves a packet and a wake-up.
+	SendsAtOnce bool
 }
 
 // connector is a driver that connects by itself, without leaving the loop.
 type connector interface {
-	// connect takes over a descriptor of the budget, also when it fails.
+	// These take over a descriptor of the budget, also when they fail.
 	connect(netip.AddrPort, *Dialing) (Conn, error)
+	connectUnix(*Dialing) (Conn, error)
 }
 
 // Dial connects, and gives the connection to a shard's loop.
@@ -32,8 +35,11 @@ func (e *Engine) Dial(d Dialing) (c Conn, err error) {
 		return nil, ErrNoDescriptors
 	}
 	defer d.Cancel.Unwatch()
-	to, _ := netip.ParseAddrPort(d.Address)
-	if direct, ok := e.driver.(connector); ok && d.Network == "tcp" && to.IsValid() && to.Addr().Zone() == "" {
+	if direct, ok := e.driver.(connector); ok && d.Network == "unix" {
+		if c, err = direct.connectUnix(&d); err != nil {
+			err = &net.OpError{Op: "dial", Net: d.Network, Addr: &net.UnixAddr{Name: d.Address}, Err: err}
+		}
+	} else if to, _ := netip.ParseAddrPort(d.Address); ok && d.Network == "tcp" && to.IsValid() && to.Addr().Zone() == "" {
 		if c, err = direct.connect(to, &d); err != nil {
 			err = &net.OpError{Op: "dial", Net: d.Network, Addr: net.TCPAddrFromAddrPort(to), Err: err}
 		}

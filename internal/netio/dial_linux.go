@@ -41,7 +41,7 @@ func (g *loopGroup) enrolDialled(fd, shard int, connecting bool) (*sock, error) 
 
 func (g *loopGroup) connect(to netip.AddrPort, d *Dialing) (Conn, error) {
 	var c *sock
-	fd, err := startConnecting(to)
+	fd, err := startConnecting(to, d.SendsAtOnce)
 	if err == nil {
 		c, err = g.enrolDialled(fd, d.Shard, true)
 	}
@@ -57,7 +57,7 @@ func (g *loopGroup) connect(to netip.AddrPort, d *Dialing) (Conn, error) {
 	return c, nil
 }
 
-func startConnecting(to netip.AddrPort) (int, error) {
+func startConnecting(to netip.AddrPort, sendsAtOnce bool) (int, error) {
 	ip, port := to.Addr().Unmap(), int(to.Port())
 	family, addr := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: ip.As16(), Port: port})
 	if ip.Is4() {
@@ -67,7 +67,10 @@ func startConnecting(to netip.AddrPort) (int, error) {
 	if err != nil {
 		return -1, os.NewSyscallError("socket", err)
 	}
-	if err = setOptions(fd, tcpOptions...); err == nil {
+	if err = setOptions(fd, tcpOptions...); err == nil && sendsAtOnce {
+		err = setOptions(fd, option{unix.IPPROTO_TCP, unix.TCP_QUICKACK, 0})
+	}
+	if err == nil {
 		if err = unix.Connect(fd, addr); err == nil || err == unix.EINPROGRESS { //nolint:errorlint // never wrapped
 			return fd, nil
 		}

@@ -39,13 +39,16 @@ type rhythm struct {
 	pause     time.Duration
 }
 
-// count notes a job for a socket, whose last one was in the window *last.
-func (r *rhythm) count(last *uint32) {
+// count notes a job for a socket. A dialled one joins the crowd only once it has
+// outlasted a window: one dial after another for a few clients makes none.
+func (r *rhythm) count(c *sock) {
 	r.jobs++
 	r.batch++
-	if window := r.periods/windowPeriods + 1; *last != window {
-		*last = window
-		r.sockets++
+	if window := r.periods/windowPeriods + 1; c.window != window {
+		if c.accepted || c.window != 0 {
+			r.sockets++
+		}
+		c.window = window
 	}
 }
 
