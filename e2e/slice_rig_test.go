@@ -59,6 +59,7 @@ func (s *studio) serve(w http.ResponseWriter, r *http.Request) {
 	h.Set("Cache-Control", "max-age=600")
 	h.Set("Content-Type", "video/mp4")
 	h.Set("ETag", f.tag())
+	h.Set("Surrogate-Key", "films")
 	h.Set("Vary", "Accept-Encoding")
 	switch r.URL.RawQuery {
 	case "dated":
@@ -68,6 +69,11 @@ func (s *studio) serve(w http.ResponseWriter, r *http.Request) {
 		h.Set("ETag", "W/"+f.tag())
 	case "rangeless":
 		r.Header.Del("Range")
+	case "refusing":
+		if r.Header.Get("Range") == slicesAsked(0)[0] {
+			w.WriteHeader(http.StatusNotImplemented)
+			return
+		}
 	case "capped":
 		if r.Header.Get("Range") == slicesAsked(0)[0] {
 			r.Header.Set("Range", "bytes=0-999")

@@ -10,6 +10,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -65,7 +66,7 @@ func TestSlicedRoutesAnswerRightly(t *testing.T) {
 	eachSetupWhere(t, setup.isSample, func(t *testing.T, s setup) {
 		o, random := new(studio), rand.New(rand.NewPCG(4, 4))
 		e := s.configure(t, sliced+"cache: {memory: 8MiB, max_object: 200KiB}", o.serve).run(t)
-		for _, query := range []string{"", "?dated", "?weak", "?rangeless", "?capped", "?text", "?private", "?no-cache"} {
+		for _, query := range []string{"", "?dated", "?weak", "?rangeless", "?refusing", "?capped", "?text", "?private", "?no-cache"} {
 			for _, size := range []int64{0, 300, sliceSize, sliceSize + 1, 2 * sliceSize, 4*sliceSize + 9} {
 				f, target := film{size: size}, fmt.Sprint("/", size, query)
 				for range 5 {
@@ -235,7 +236,28 @@ func TestViewerHangsUp(t *testing.T) {
 func TestObjectLargerThanTheCache(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		o, f := new(studio), film{size: 300 * sliceSize}
-		e := configure(t, engine, sliced+"cache: {memory: 4MiB}", o.serve).run(t)
-		e.view("GET", fmt.Sprint("/", f.size)).is(t, 200, f.bytes(0, f.size))
+		e := configure(t, engine, sliced+"cache: {memory: 4MiB, disk: 64MiB}", o.serve).run(t)
+		for range 2 {
+			e.view("GET", fmt.Sprint("/", f.size)).is(t, 200, f.bytes(0, f.size))
+		}
 	})
+}
+
+func TestPurgeCoversSlicesAndKeys(t *testing.T) {
+	t.Parallel()
+	const config = "sites: {listen: '127.0.0.1:0', routes: {proxy: '$ORIGIN', cache: {slice: 64KiB, key: {headers: X-Tenant, drop_query: utm}}}}"
+	o, f := new(studio), film{size: 4 * sliceSize}
+	e := configure(t, "std", config, o.serve).run(t)
+	url := e.url(fmt.Sprint("/", f.size))
+	for _, what := range []string{`{"urls": ["` + url + `"]}`, `{"urls": ["` + url + `?utm=1"]}`, `{"tags": ["films"]}`, ""} {
+		for _, tenant := range []string{"X-Tenant: a", "X-Tenant: b"} {
+			e.watch(t, f, "?utm=2", 2*sliceSize, 3*sliceSize, tenant)
+		}
+		if f.version++; what != "" {
+			o.change(func() { o.version++ })
+			req := surely(http.NewRequest("POST", e.adminURL+"/v1/purge", strings.NewReader(what)))
+			req.Header.Set("Authorization", "Bearer "+adminToken)
+			check(t, surely(e.client.Do(req)).Body.Close()) //nolint:bodyclose // it is closed
+		}
+	}
 }

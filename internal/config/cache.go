@@ -104,13 +104,18 @@ func (w *PathWildcard) fromText(_ *decoder, text string) error {
 // KeyField is the name of a request field that is part of a key.
 type KeyField string
 
+const byAddress = "the origin does not get what the client sent; it can answer with Vary: X-Forwarded-For"
+
 // unkeyable says why some fields cannot be.
 var unkeyable = map[string]string{
 	"host":            "it is part of every key",
 	"cookie":          "name the cookies under cookies",
 	"accept-encoding": "codings are kept apart anyway",
 	"x-device-class":  "set device: true",
-	"x-forwarded-for": "the origin gets another value than the client sent; it can answer with Vary: X-Forwarded-For",
+	"x-forwarded-for": byAddress,
+	"x-real-ip":       byAddress,
+	"forwarded":       byAddress,
+	"client-cert":     "it is set only on the way to the origin, which can answer with Vary: Client-Cert",
 	"range":           "the cache cuts ranges itself; for large objects, set slice",
 }
 
@@ -146,7 +151,10 @@ func (h *Hint) fromText(_ *decoder, text string) error {
 // SliceSize is the size of a route's slices, or 0 if it has none.
 type SliceSize Size
 
-const smallestSlice, defaultSlice, largestSlice Size = 64 << 10, 1 << 20, 64 << 20
+// SmallestSlice is the least that is worth a request of its own.
+const SmallestSlice Size = 64 << 10
+
+const defaultSlice, largestSlice Size = 1 << 20, 64 << 20
 
 func (*SliceSize) expected() string { return "true, false or a size" }
 
@@ -158,8 +166,8 @@ func (s *SliceSize) fromText(_ *decoder, text string) error {
 		return nil
 	}
 	size, err := parseSize(text)
-	if err != nil || size < smallestSlice || size > largestSlice {
-		return fmt.Errorf("expected true, false or a size from %s to %s, found %q", smallestSlice, largestSlice, text)
+	if err != nil || size < SmallestSlice || size > largestSlice {
+		return fmt.Errorf("expected true, false or a size from %s to %s, found %q", SmallestSlice, largestSlice, text)
 	}
 	*s = SliceSize(size)
 	return nil

@@ -26,7 +26,7 @@ func (p *Pipeline) withStorage(at place, name string, chain msg.Handler) (_ msg.
 	if r.Compress {
 		chain = &compress.Stage{Next: chain, Stores: r.Cache != nil}
 	}
-	return chain, nil
+	return key.New(r.Cache, chain), nil // ahead of compression, which may ask twice
 }
 
 func (p *Pipeline) withCache(at place, name string, chain msg.Handler) (msg.Handler, error) {
@@ -48,10 +48,10 @@ func (p *Pipeline) withCache(at place, name string, chain msg.Handler) (msg.Hand
 	stage.Compresses = r.Compress
 	stage.KeyTarget = func(target []byte) []byte { return key.Target(c, target) }
 	if chain = stage; c.Slice != 0 {
-		chain = &slice.Stage{Cache: stage, Size: min(int64(c.Slice), largest), Invalidate: stage.Invalidate}
+		size := max(min(int64(c.Slice), largest), int64(config.SmallestSlice))
+		chain = &slice.Stage{Cache: stage, Size: size, Invalidate: stage.Invalidate}
 	}
-	chain, err = p.withKnownKeys(at, chain)
-	return key.New(c, chain), err
+	return p.withKnownKeys(at, chain)
 }
 
 // sourceOf names all that, beside a request, decides what a route stores for it. A

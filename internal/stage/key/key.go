@@ -27,9 +27,9 @@ type Stage struct {
 	fields fields
 }
 
-// New returns the stage before next, or next if the route needs none.
+// New returns the stage before next, or next if the route, whose cache may be nil, needs none.
 func New(c *config.RouteCache, next msg.Handler) msg.Handler {
-	if reflect.ValueOf(c.Key).IsZero() && reflect.ValueOf(c.Bypass).IsZero() && len(c.IgnoreCookies) == 0 {
+	if c == nil || reflect.ValueOf(c.Key).IsZero() && reflect.ValueOf(c.Bypass).IsZero() && len(c.IgnoreCookies) == 0 {
 		return next
 	}
 	return &Stage{next, newQuery(&c.Key), newJar(c), newBypass(&c.Bypass), newFields(&c.Key)}

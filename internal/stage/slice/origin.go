@@ -47,8 +47,8 @@ func (o *Origin) Serve(req *msg.Request) (*msg.Response, error) {
 		why = o.convert(resp, at)
 	case resp.Status == http.StatusRequestedRangeNotSatisfiable:
 		why = "it has no such range"
-	case resp.Status == http.StatusOK && at.start > 0:
-		why = "the origin ignores ranges"
+	case resp.Status == http.StatusOK && at.start > 0, resp.Status == http.StatusNotImplemented:
+		why = "the origin serves no ranges"
 	}
 	if why == "" {
 		return resp, nil
