@@ -170,6 +170,9 @@ func (c *Conn) next(s msg.Stream, ready bool) ([]byte, error) {
 
 // copyNext sends one piece of s. The room is negative if the length is unknown.
 func (c *Conn) copyNext(s msg.Stream, ready bool, room int64, chunked bool) (int64, error) {
+	if lender, ok := s.(msg.Lender); ok && !chunked && c.IsPlain() {
+		return c.lendNext(lender)
+	}
 	data, err := c.next(s, ready)
 	switch {
 	case err != nil || len(data) == 0:
@@ -185,6 +188,17 @@ func (c *Conn) copyNext(s msg.Stream, ready bool, room int64, chunked bool) (int
 		}
 	}
 	return int64(len(data)), err
+}
+
+// lendNext sends one piece by reference. Waiting for it does not count as sending.
+func (c *Conn) lendNext(s msg.Lender) (int64, error) {
+	c.toggleSending()
+	piece, err := s.Lend()
+	if c.toggleSending(); err != nil {
+		return 0, err
+	}
+	defer piece.Release()
+	return c.WriteMessage(nil, &piece, false)
 }
 
 // writeFraming writes the line before a chunk, or for size 0 the body's end.

@@ -116,6 +116,13 @@ type Stream interface {
 	Trailer() *Header
 }
 
+// Lender is a Stream of stored pieces, which a sender may take by reference.
+type Lender interface {
+	// Lend is Next for a piece as a Body without a Stream, which the caller must
+	// release. One without an Owner is valid until the next call.
+	Lend() (Body, error)
+}
+
 // Blamer turns a failure to read a body into the error that its stream returns.
 // It may answer a timeout with nil, to have the body waited for once more.
 type Blamer interface{ Blame(error) error }
