@@ -58,6 +58,7 @@ func (p *Pipeline) withCache(at place, name string, chain msg.Handler) (msg.Hand
 // reload, restart or upgrade keeps the objects exactly if it leaves this text alone.
 func sourceOf(at place, name string) (string, error) {
 	r := at.route
+	guarded := at.site.Guards.Any() || r.Guards.Any() //nolint:staticcheck // Any alone would not say of what
 	source := struct {
 		Origin   string             `json:"origin"`
 		Cache    *config.RouteCache `json:"cache"`
@@ -66,7 +67,7 @@ func sourceOf(at place, name string) (string, error) {
 		// Routes may share a path, and one must not find what was meant for another's clients.
 		Match   string `json:"match,omitzero"`
 		Guarded bool   `json:"guarded,omitzero"`
-	}{Origin: name, Cache: r.Cache, Stripped: r.StrippedPrefix(), Compress: r.Compress, Guarded: at.site.Guards.Any() || r.Guards.Any()}
+	}{Origin: name, Cache: r.Cache, Stripped: r.StrippedPrefix(), Compress: r.Compress, Guarded: guarded}
 	if r.Match != nil {
 		source.Match = r.String()
 	}

@@ -132,7 +132,7 @@ func browser() func() {
 	return func() {
 		req.Method, req.Target = "GET", target
 		req.Header.Assign(&header)
-		msg.Run(stage, req)
+		_, _ = msg.Run(stage, req)
 		req.Finish(msg.Outcome{})
 	}
 }

@@ -38,6 +38,11 @@ type object struct {
 	file disk.Section
 }
 
+var (
+	_ msg.Lender         = (*object)(nil)
+	_ conditional.Seeker = (*object)(nil)
+)
+
 func newObject(s *Stage, req *msg.Request, version []byte) *object {
 	text, _, _ := bytes.Cut(version, []byte(" "))
 	size, _ := msg.ParseUint(text)
