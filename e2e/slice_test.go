@@ -261,3 +261,38 @@ func TestPurgeCoversSlicesAndKeys(t *testing.T) {
 		}
 	}
 }
+
+// While the file keeps changing and slices are evicted, a response may break off,
+// but each byte is of the version that its ETag names.
+func TestViewersOfAChangingFile(t *testing.T) {
+	const size = 40*sliceSize + 7
+	eachSetupWhere(t, setup.isSample, func(t *testing.T, s setup) {
+		o, target := new(studio), fmt.Sprint("/", size)
+		e := s.configure(t, sliced+"cache: {memory: 2MiB}", o.serve).run(t)
+		var viewers sync.WaitGroup
+		var whole atomic.Int32
+		for seed := range uint64(6) {
+			viewers.Go(func() {
+				random := rand.New(rand.NewPCG(seed, 0))
+				for range 15 {
+					if random.IntN(10) == 0 {
+						o.change(func() { o.version++ })
+					}
+					f, start := film{size: size}, random.Int64N(size)
+					end := min(start+1+random.Int64N(6*sliceSize), size)
+					v := e.view("GET", target, "Range: "+byteRange(start, end))
+					if _, err := fmt.Sscanf(v.header.Get("ETag"), `"v%d"`, &f.version); err != nil {
+						continue // it broke before its head
+					} else if !bytes.HasPrefix(f.bytes(start, end), v.body) || v.err == nil && int64(len(v.body)) != end-start {
+						t.Errorf("%s of %s: got %d bytes that differ (%v)", byteRange(start, end), f.tag(), len(v.body), v.err)
+					} else if v.err == nil {
+						whole.Add(1)
+					}
+				}
+			})
+		}
+		if viewers.Wait(); whole.Load() == 0 {
+			t.Error("no response was whole")
+		}
+	})
+}
