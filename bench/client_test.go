@@ -22,20 +22,13 @@ const testRequest = "GET / HTTP/1.1\r\nHost: " + host + "\r\n\r\n"
 
 func sayBody(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "body") }
 
-func ok[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // serve returns a client of a server that speaks p.
 func serve(t *testing.T, p protocol, config *tls.Config, handler http.HandlerFunc) *client {
-	cert := ok(newCertificate(t.TempDir()))
-	config.Certificates = []tls.Certificate{ok(tls.LoadX509KeyPair(cert.file, cert.keyFile))}
+	cert := must(newCertificate(t.TempDir()))
+	config.Certificates = []tls.Certificate{must(tls.LoadX509KeyPair(cert.file, cert.keyFile))}
 	c := &client{endpoint: endpoint{protocol: p, roots: cert.roots}}
 	if p == h3 {
-		conn, srv := ok(net.ListenPacket("udp", "127.0.0.1:0")), &http3.Server{TLSConfig: config, Handler: handler}
+		conn, srv := must(net.ListenPacket("udp", "127.0.0.1:0")), &http3.Server{TLSConfig: config, Handler: handler}
 		go func() { _ = srv.Serve(conn) }()
 		t.Cleanup(func() { srv.Close(); conn.Close() })
 		c.addr = conn.LocalAddr().String()
@@ -75,7 +68,7 @@ func TestClientChecksResumption(t *testing.T) {
 }
 
 func TestClientDecodesTheCodingItExpects(t *testing.T) {
-	encoded := ok(zstd.NewWriter(nil)).EncodeAll([]byte("body"), nil)
+	encoded := must(zstd.NewWriter(nil)).EncodeAll([]byte("body"), nil)
 	c := serve(t, h1, new(tls.Config), func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "zstd")
 		_, _ = w.Write(encoded)

@@ -47,6 +47,7 @@ type contender struct {
 
 	engine string // edgego's; empty for auto
 	pins   bool   // edgego pins itself to the server's own core
+	single bool   // edgego holds one object, and is asked for no other
 	logs   bool   // edgego's access log is on
 }
 
@@ -57,6 +58,7 @@ var contenders = []contender{
 	{name: "edgego-std", role: variant, command: edgegoCommand, engine: "std"},
 	{name: "edgego-pinned", role: variant, command: edgegoCommand, pins: true},
 	{name: "edgego-log", role: variant, command: edgegoCommand, logs: true},
+	{name: "edgego-single", role: variant, command: edgegoCommand, single: true},
 	{name: "nginx", role: peer, command: nginxCommand, sendings: map[mode][]sending{
 		hit: {copying, zeroCopy, corked}, static: {copying, zeroCopy, corked}, compress: {gzip1, gzip6}}},
 	{name: "haproxy", role: peer, command: haproxyCommand, sendings: map[mode][]sending{proxy: {copying, zeroCopy}}},
@@ -77,7 +79,9 @@ func (c contender) setUps(w workload) []contender {
 	}
 	var all []contender
 	for _, c.sending = range c.sendings[w.mode] {
-		all = append(all, c)
+		if !w.disk || c.sending != copying { // which takes long to fill, and is far behind
+			all = append(all, c)
+		}
 	}
 	return all
 }
@@ -88,7 +92,7 @@ const edgegoConf = `data_dir: ./state
 admin: {listen: %q}
 access_log: %s
 engine: %s
-cache: {memory: %dMiB}
+cache: {%s}
 sites:
   - listen: %q
     routes:
@@ -101,8 +105,20 @@ func edgegoCommand(s *server) (*exec.Cmd, error) {
 	if w.mode == static {
 		route = fmt.Sprintf("static: %q", r.origin.root)
 	}
-	conf := fmt.Sprintf(edgegoConf, s.admin, pick(s.contender.logs, "./access.log", "off"),
-		cmp.Or(s.contender.engine, "auto"), w.cacheMiB(), s.url(), route)
+	if w.gateway {
+		route += fmt.Sprintf(", jwt: {key: %q, audience: %s}, rate_limit: %d/s", tokenKeyFile, tokenAudience, gatewayRate)
+		if err := s.writeFile(tokenKeyFile, tokens().key); err != nil {
+			return nil, err
+		}
+	}
+	cache := fmt.Sprintf("memory: %dMiB", w.cacheMiB())
+	if w.disk {
+		cache = fmt.Sprintf("memory: %dB, disk: %dMiB", w.objects()*w.size/10, w.cacheMiB())
+	} else if w.copies > 0 && s.rig.scale {
+		cache += fmt.Sprintf(", disk: %dMiB", w.cacheMiB())
+	}
+	conf := fmt.Sprintf(edgegoConf, s.admin, pick(s.logs(), "./access.log", "off"),
+		cmp.Or(s.contender.engine, "auto"), cache, s.url(), route)
 	if w.secure() {
 		conf += fmt.Sprintf("    tls: {cert: %q, key: %q}\n", r.cert.file, r.cert.keyFile)
 	}
@@ -112,10 +128,12 @@ func edgegoCommand(s *server) (*exec.Cmd, error) {
 	return exec.Command(s.rig.edgego, "run", "-c", "edgego.yaml"), s.writeFile("edgego.yaml", conf)
 }
 
-// droppedLines returns how many access log lines edgego has dropped.
-func droppedLines(admin string) (int, error) {
-	const metric = "edgego_log_dropped_lines_total"
-	page, err := get("http://" + admin + "/metrics")
+// logs reports whether the server is an edgego with an access log.
+func (s *server) logs() bool { return s.contender.logs || s.workload.gateway && s.contender.isEdgego() }
+
+// metric returns one of edgego's that has no labels.
+func (s *server) metric(metric string) (int, error) {
+	page, err := get("http://" + s.admin + "/metrics")
 	if err != nil {
 		return 0, err
 	}

@@ -25,6 +25,7 @@ server {
 	root www;
 	add_header Cache-Control "public, max-age=86400";
 	location /images/ { error_page 405 =200 $uri; } # A POST gets the file too.
+	location /tagged/ { alias www/images/; add_header Cache-Control "public, max-age=86400"; add_header Surrogate-Key $arg_tag; }
 	location /texts/ { default_type text/plain; }
 	location /uploads/ { dav_methods PUT; create_full_put_path on; client_max_body_size 0; open_file_cache off; }
 	location = /status { stub_status; }

@@ -43,6 +43,9 @@ const nginxTLS = ` ssl%s;
 	ssl_session_timeout 1h;
 	http2_chunk_size 16k`
 
+// mostOpenFiles is what nginx's limit on descriptors leaves for its files.
+const mostOpenFiles = 7000
+
 // nginxCommand keeps the cache where it is cheapest: tmpfs creates files
 // faster than a disk's file system does, but sends them more slowly.
 func nginxCommand(s *server) (*exec.Cmd, error) {
@@ -70,7 +73,7 @@ func nginxCommand(s *server) (*exec.Cmd, error) {
 		pick(s.cores == 1, "builtin:20000", "shared:sessions:20m"))
 	cache := filepath.Join(pick(w.mode == miss, s.memDir(), s.dir), "cache")
 	return testrig.Nginx(s.dir, s.cores,
-		fmt.Sprintf(nginxConf, 2*urls, cache, w.cacheMiB(), s.originAddr(), s.addr, pick(w.secure(), secure, ""), location))
+		fmt.Sprintf(nginxConf, min(2*w.objects(), mostOpenFiles), cache, w.cacheMiB(), s.originAddr(), s.addr, pick(w.secure(), secure, ""), location))
 }
 
 const haproxyConf = `global
@@ -110,6 +113,12 @@ func haproxyCommand(s *server) (*exec.Cmd, error) {
 	}
 	if w.mode != proxy {
 		rest = fmt.Sprintf(haproxyCache, w.cacheMiB(), 2*w.size+4*kib)
+	}
+	if w.gateway {
+		rest = haproxyGateway(w.tuned)
+		if err := s.writeFile(tokenKeyFile, tokens().key); err != nil {
+			return nil, err
+		}
 	}
 	conf := fmt.Sprintf(haproxyConf, s.cores, bufsize, s.addr, pick(w.secure(), fmt.Sprintf(haproxyTLS, s.rig.cert.file), ""),
 		s.originAddr(), pick(w.h2Origin, " proto h2", ""), rest)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -54,9 +55,16 @@ func (s *server) launch() (err error) {
 	if s.admin, err = testrig.FreeAddr(); err != nil {
 		return err
 	}
+	return s.run()
+}
+
+func (s *server) run() error {
 	cmd, err := s.contender.command(s)
 	if err != nil {
 		return err
+	}
+	if s.rig.scale {
+		cmd = exec.Command("env", append([]string{"GODEBUG=gctrace=1"}, cmd.Args...)...)
 	}
 	s.Process, err = testrig.Serve(pinned(cmd, s.rig.cpus[:s.cores]...), s.dir, s.addr)
 	return err
@@ -87,7 +95,9 @@ func (s *server) originAddr() string {
 // warm fills the cache, if there is one, and then checks the reply to every URL.
 func (s *server) warm(ctx context.Context) error {
 	t := s.traffic()
-	if s.workload.mode.caches() {
+	if s.workload.copies > 0 {
+		return s.fillCache(ctx)
+	} else if s.workload.mode.caches() {
 		if _, err := t.fetchAll(ctx); err != nil {
 			return err
 		}

@@ -91,6 +91,11 @@ func (s *server) beginLoad(ctx context.Context) error {
 	if s.load != nil {
 		return s.load.resume()
 	}
+	if s.workload.cold {
+		if err := evictFiles(s.dir); err != nil {
+			return err
+		}
+	}
 	l, err := s.startLoad()
 	if err != nil {
 		return err
@@ -151,8 +156,8 @@ func (s *server) endRound(ctx context.Context) (err error) {
 		s.processes.awaitIdle()
 		s.last.cpu = s.processes.cpuTimes()
 	}
-	if s.contender.logs {
-		s.dropped, err = droppedLines(s.admin)
+	if s.logs() {
+		s.dropped, err = s.metric("edgego_log_dropped_lines_total")
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 const (
 	floorMargin   = 1.10 // the floor, where that stands in for the target
 	logMargin     = 1.10 // itself without an access log
+	millionMargin = 1.25 // itself with one object
 	twoCoreMargin = 1.15 // itself on one core
 )
 
@@ -61,6 +62,11 @@ func judge(rows []row) []verdict {
 		case r.contender.logs:
 			if quiet, ok := r.toughest(rows, r.cores, named("edgego")); ok {
 				verdicts = append(verdicts, r.within(logMargin, quiet, "no log"))
+			}
+		case r.contender.single:
+		case r.workload.copies > 0 && !r.workload.disk:
+			if one, ok := r.toughest(rows, r.cores, named("edgego-single")); ok {
+				verdicts = append(verdicts, r.within(millionMargin, one, "one object"))
 			}
 		case r.contender.engine == "std":
 			if nginx, ok := r.toughest(rows, r.cores, named("nginx")); ok && r.workload.mode == hit {

@@ -49,14 +49,20 @@ type workload struct {
 	name      string
 	mode      mode
 	protocol  protocol
-	h2Origin  bool    // the origin is spoken to in HTTP/2
-	size      int     // of a reply's body
-	upload    int     // size of a POST's body; zero for GET
-	conns     int     // in place of the protocol's usual number
-	reconnect bool    // one request per connection
-	resume    bool    // new connections resume a TLS session, with 0-RTT in HTTP/3
-	latency   bool    // one connection, judged by its round trip instead of by CPU
-	distant   bool    // single visits over a delayed link, judged by the time they take
+	h2Origin  bool // the origin is spoken to in HTTP/2
+	size      int  // of a reply's body
+	upload    int  // size of a POST's body; zero for GET
+	conns     int  // in place of the protocol's usual number
+	reconnect bool // one request per connection
+	resume    bool // new connections resume a TLS session, with 0-RTT in HTTP/3
+	latency   bool // one connection, judged by its round trip instead of by CPU
+	distant   bool // single visits over a delayed link, judged by the time they take
+	copies    int  // each URL of the rotation stands for so many objects, asked for at random
+	tagged    bool
+	disk      bool    // they are ten times the memory, and lie on the disk
+	cold      bool    // and are not in the page cache
+	gateway   bool    // each request has a token to verify, counts against a rate limit, and is logged
+	tuned     bool    // HAProxy remembers the tokens that it has verified, in a stick table
 	rate      int     // requests a second at which p99 is taken; zero for no p99
 	target    float64 // the best peer's cost over edgego's
 	orFloor   bool    // being close to the floor meets the target too
@@ -93,6 +99,18 @@ var workloads = []workload{
 	{name: "tls-full", protocol: h1TLS, mode: hit, size: kib, conns: 32, reconnect: true, target: 1, against: "nginx"},
 	{name: "tls-resumed", protocol: h1TLS, mode: hit, size: kib, conns: 32, reconnect: true, resume: true, target: 1, against: "nginx"},
 
+	{name: "hit-million", mode: hit, size: kib, copies: 1000, against: "edgego-single"},
+	onDisk("disk-1k", kib, 200, false),
+	onDisk("disk-10k", 10*kib, 64, false),
+	onDisk("disk-100k", 100*kib, 8, false),
+	onDisk("disk-1m", mib, 1, false),
+	onDisk("disk-cold-10k", 10*kib, 64, true),
+	onDisk("disk-cold-100k", 100*kib, 8, true),
+	onDisk("disk-cold-1m", mib, 1, true),
+
+	{name: "gateway", protocol: h1TLS, mode: proxy, gateway: true, size: kib, rate: 2000, target: 2, against: "haproxy"},
+	{name: "gateway-tuned", protocol: h1TLS, mode: proxy, gateway: true, tuned: true, size: kib, rate: 2000, target: 1, against: "haproxy"},
+
 	{name: "static-1k", mode: static, size: kib, rate: 10000, target: 1.1, orFloor: true, against: "nginx h2o floor"},
 	{name: "static-100k", mode: static, size: 100 * kib, rate: 3000, target: 1, against: "nginx h2o"},
 	{name: "static-1m", mode: static, size: mib, rate: 500, target: 1, against: "nginx h2o"},
@@ -120,6 +138,10 @@ func visit(name string, p protocol, size int, resume bool) workload {
 		distant: true, latency: true, target: 0.95, against: pick(p == h3, "caddy", "nginx caddy")}
 }
 
+func onDisk(name string, size, copies int, cold bool) workload {
+	return workload{name: name, mode: hit, size: size, copies: copies, disk: true, cold: cold, conns: pick(size >= mib, 32, 0), target: 1, against: "nginx"}
+}
+
 func (w workload) String() string { return w.name }
 
 func (w workload) secure() bool { return w.protocol != h1 }
@@ -138,8 +160,9 @@ func (w workload) inFlight() int { return w.connections() * w.streams() }
 
 // pausable says whether the load can pause between turns. Many large replies
 // over TCP cannot: BBR would never reach its steady pace, and those that wait
-// for a paused load would put the kernel under memory pressure.
-func (w workload) pausable() bool { return w.inFlight()*w.size <= 16*mib }
+// for a paused load would put the kernel under memory pressure. Nor can one
+// whose every turn begins with emptying the page cache.
+func (w workload) pausable() bool { return w.inFlight()*w.size <= 16*mib && !w.cold }
 
 // turn is how long a server is loaded before the next one is.
 func (w workload) turn() time.Duration { return pick(w.pausable(), 50*time.Millisecond, time.Second) }
@@ -147,12 +170,26 @@ func (w workload) turn() time.Duration { return pick(w.pausable(), 50*time.Milli
 // large says whether the way in which bodies are sent matters.
 func (w workload) large() bool { return w.size >= 32*kib }
 
-// cacheMiB is the cache that every contender gets: room for all the URLs twice over.
-func (w workload) cacheMiB() int { return max(256, 2*urls*w.size/mib) }
+func (w workload) objects() int { return urls * max(w.copies, 1) }
+
+// cacheMiB is the cache that every contender gets: room for all the objects twice over, in blocks if on a disk.
+func (w workload) cacheMiB() int {
+	return max(256, 2*w.objects()*pick(w.disk, w.size+4*kib, w.size)/mib)
+}
 
 // object returns what the i-th URL of the rotation names.
 func (w workload) object(i int) object {
 	return object{size: w.size, id: i, text: w.mode == compress, ownFile: w.mode == static}
+}
+
+// tags is how many tags the objects of a tagged workload have between them.
+const tags = 10
+
+func (w workload) targetOf(i int) string {
+	if target := w.object(i).target(); w.tagged {
+		return strings.NewReplacer("/images/", "/tagged/", "?", fmt.Sprintf("?tag=t%d&", i%tags)).Replace(target)
+	}
+	return w.object(i).target()
 }
 
 // browserFields are what Chromium sends for an image.
@@ -169,7 +206,7 @@ Accept-Encoding: gzip, deflate, br, zstd
 Accept-Language: en-US,en;q=0.9
 `
 
-// uniqueMark is where a client puts a number that it has never sent before.
+// uniqueMark is where a client puts a number that it has never sent before, or that of a copy.
 const uniqueMark = "{unique}"
 
 // requests returns the workload's rotation, as sent in HTTP/1.1.
@@ -178,7 +215,7 @@ func (w workload) requests() []string {
 	if w.reconnect {
 		connection = "close"
 	}
-	if w.mode == miss {
+	if w.mode == miss || w.copies > 0 {
 		unique = "-" + uniqueMark
 	}
 	if w.upload > 0 {
@@ -186,8 +223,11 @@ func (w workload) requests() []string {
 	}
 	requests := make([]string, urls)
 	for i := range requests {
+		if w.gateway {
+			content = "Authorization: Bearer " + tokens().signed[i] + "\n"
+		}
 		head := fmt.Sprintf("%s %s%s HTTP/1.1\nHost: %s\nConnection: %s\n%s%s\n",
-			method, w.object(i).target(), unique, host, connection, browserFields, content)
+			method, w.targetOf(i), unique, host, connection, browserFields, content)
 		requests[i] = strings.ReplaceAll(head, "\n", "\r\n") + strings.Repeat("x", w.upload)
 	}
 	return requests

@@ -31,11 +31,12 @@ func startWrk(s *server) (load, error) {
 		return nil, err
 	}
 	if err := errors.Join(file.Truncate(8), file.Close(), s.writeFile("load.lua", loadScript),
-		s.writeFile("requests", strings.Join(s.workload.requests(), "\x00"))); err != nil {
+		s.writeFile("requests", strings.Join(s.workload.requests()[:pick(s.contender.single, 1, urls)], "\x00"))); err != nil {
 		return nil, err
 	}
 	k.loadProcess, err = s.startLoadProcess("wrk", "-t", "1", "-c", strconv.Itoa(s.workload.connections()),
-		"-d", "24h", "-s", "load.lua", s.url(), "--", k.counter, "requests", uniqueMark)
+		"-d", "24h", "-s", "load.lua", s.url(), "--", k.counter, "requests", uniqueMark,
+		strconv.Itoa(pick(s.contender.single, 1, s.workload.copies)))
 	return k, err
 }
 

@@ -25,7 +25,7 @@ func TestWrkStopsWhilePaused(t *testing.T) {
 		t.Fatal(err)
 	}
 	for range 10 { // Which thread wakes first is a race.
-		k := ok(startWrk(s)).(*wrk)
+		k := must(startWrk(s)).(*wrk)
 		hung := time.AfterFunc(replyTimeout, func() { _ = k.Process.Kill() })
 		if err := rampUp(t.Context(), k, s.workload); err != nil {
 			t.Error(err)

@@ -1,0 +1,174 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// scaleWorkload has a million objects in memory and on disk, each with one of ten tags.
+var scaleWorkload = workload{name: "scale", mode: hit, size: kib, copies: 1000, tagged: true}
+
+// A scaleCheck returns a figure that must stay under its limit.
+type scaleCheck struct {
+	name    string
+	limit   float64
+	measure func(context.Context, *server) (float64, error)
+}
+
+var scaleChecks = []scaleCheck{
+	{"Resident bytes for each object, beyond its URL, head and body", 200, bytesPerObject},
+	{"GC pause under hits and misses, p99, µs", 180, gcPause},
+	{"Purge of a tag with 100,000 objects, the slowest of 5, ms", 5, purgeTime},
+	{"From the start after `kill -9` to the first disk hit, ms", 1000, restartTime(false)},
+	{"The same with an empty page cache, ms", 1000, restartTime(true)},
+}
+
+func (r *rig) checkScale(ctx context.Context) (failure error) {
+	if err := publish(r.origin.root, scaleWorkload); err != nil {
+		return err
+	}
+	s := r.start(contenders[0], scaleWorkload, r.cores[0])
+	defer s.stop()
+	if s.failure != nil {
+		return s.failure
+	}
+	printHeading("With a million objects", "Measured", "Limit", "Result")
+	for _, check := range scaleChecks {
+		figure, err := check.measure(ctx, s)
+		if err != nil {
+			s.failure = err
+			return err
+		}
+		if figure >= check.limit {
+			failure = errNotMet
+		}
+		printCells(check.name, fmt.Sprintf("%.1f", figure), fmt.Sprint(check.limit), outcome(figure < check.limit))
+	}
+	return failure
+}
+
+// ask returns the reply to a request for the first copy of the i-th URL, and its size as stored.
+func (s *server) ask(i int) (status string, size int, err error) {
+	target := s.workload.targetOf(i) + "-0"
+	req := must(http.NewRequest("GET", s.url()+target, nil))
+	req.Host = host
+	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
+	if err != nil {
+		return "", 0, err
+	}
+	defer resp.Body.Close()
+	if err := new(client).expect(resp, s.workload.object(i).body()); err != nil {
+		return "", 0, err
+	}
+	var head strings.Builder
+	err = resp.Header.WriteSubset(&head, map[string]bool{"Age": true, "Cache-Status": true, "Content-Length": true, "Connection": true})
+	return resp.Header.Get("Cache-Status"), len(host) + len(target) + len("00") + head.Len() + s.workload.size, err
+}
+
+// bytesPerObject takes the growth over the second half, which leaves out what does not grow.
+func bytesPerObject(ctx context.Context, s *server) (float64, error) {
+	var resident []int
+	for _, s.workload.copies = range []int{scaleWorkload.copies / 2, scaleWorkload.copies} {
+		if err := errors.Join(s.fetchCopies(ctx), s.awaitMetric(ctx, "edgego_cache_disk_objects"), s.awaitMetric(ctx, "edgego_cache_objects")); err != nil {
+			return 0, err
+		}
+		resident = append(resident, family{s.Pid()}.memory())
+	}
+	_, size, err := s.ask(urls - 1)
+	return float64(resident[1]-resident[0])/float64(s.workload.objects()/2) - float64(size), err
+}
+
+// awaitMetric waits until it counts all the objects.
+func (s *server) awaitMetric(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout, fmt.Errorf("%s stays too low", name))
+	defer cancel()
+	for {
+		if n, err := s.metric(name); err != nil || n >= s.workload.objects() {
+			return err
+		} else if err := sleep(ctx, 50*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+// gcCycle has the two pauses of a line of Go's gctrace, in milliseconds.
+var gcCycle = regexp.MustCompile(`(?m)^gc .*: ([0-9.]+)\+[0-9.]+\+([0-9.]+) ms clock`)
+
+// gcPause asks for a third more objects than are stored: hits alone make no garbage.
+func gcPause(ctx context.Context, s *server) (float64, error) {
+	const enough = 50
+	before := len(s.Output())
+	s.workload.copies += s.workload.copies / 3
+	defer func() { s.workload = scaleWorkload }()
+	err := s.beginLoad(ctx)
+	var pauses []float64
+	for end := time.Now().Add(time.Minute); err == nil && len(pauses) < enough && time.Now().Before(end); err = sleep(ctx, time.Second) {
+		pauses = nil
+		for _, cycle := range gcCycle.FindAllStringSubmatch(s.Output()[before:], -1) {
+			pauses = append(pauses, 1000*must(strconv.ParseFloat(cycle[1], 64)), 1000*must(strconv.ParseFloat(cycle[2], 64)))
+		}
+	}
+	if err = errors.Join(err, s.stopLoad()); err != nil {
+		return 0, err
+	} else if len(pauses) < enough || s.errors > 0 {
+		return 0, fmt.Errorf("%d pauses, and %d failed requests", len(pauses), s.errors)
+	}
+	slices.Sort(pauses)
+	return pauses[len(pauses)*99/100], nil
+}
+
+// purgeTime times the admin API's call, and checks that it has taken effect.
+func purgeTime(_ context.Context, s *server) (slowest float64, _ error) {
+	token, err := os.ReadFile(filepath.Join(s.dir, "state", "admin.token"))
+	if err != nil {
+		return 0, err
+	}
+	for tag := range 5 {
+		req := must(http.NewRequest("POST", "http://"+s.admin+"/v1/purge", strings.NewReader(fmt.Sprintf(`{"tags": ["t%d"]}`, tag))))
+		req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+		before, _, errBefore := s.ask(tag)
+		start := time.Now()
+		resp, err := http.DefaultClient.Do(req)
+		if err != nil {
+			return 0, err
+		}
+		slowest = max(slowest, micros(time.Since(start))/1000)
+		_, _ = io.Copy(io.Discard, resp.Body)
+		resp.Body.Close()
+		if after, _, err := s.ask(tag); err != nil || !strings.Contains(before, "hit") || !strings.Contains(after, "miss") {
+			return 0, errors.Join(errBefore, err, fmt.Errorf("the purge answered %s, and turned %q into %q", resp.Status, before, after))
+		}
+	}
+	return slowest, nil
+}
+
+func restartTime(cold bool) func(context.Context, *server) (float64, error) {
+	return func(_ context.Context, s *server) (float64, error) {
+		err := syscall.Kill(s.Pid(), syscall.SIGKILL)
+		if s.Stop(); cold {
+			err = errors.Join(err, evictFiles(s.dir))
+		}
+		start := time.Now()
+		if err = errors.Join(err, s.run()); err != nil {
+			return 0, err
+		}
+		status, _, err := s.ask(tags - 1)
+		if err == nil && !strings.Contains(status, "detail=disk") {
+			err = fmt.Errorf("the first request got %q", status)
+		}
+		return micros(time.Since(start)) / 1000, err
+	}
+}
