@@ -18,6 +18,8 @@ linters:
     - unconvert
     - wastedassign
   settings:
+    misspell:
+      ignore-rules: [ect] # a client hint
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -51,11 +51,11 @@ func ReadResident(f *os.File, p []byte, offset int64) bool {
 // SyncData is Sync without the times of the file, which would cost a journal entry.
 func SyncData(f *os.File) error { return os.NewSyscallError("fdatasync", unix.Fdatasync(int(f.Fd()))) }
 
-// readWithoutWaiting is unix.Preadv2 without its allocation.
+// readWithoutWaiting is unix.Preadv2 without its allocation, and without telling the scheduler.
 func readWithoutWaiting(f *os.File, p []byte, offset int64) (int, unix.Errno) {
 	vector := unix.Iovec{Base: &p[0]}
 	vector.SetLen(len(p))
-	n, _, errno := unix.Syscall6(unix.SYS_PREADV2, f.Fd(), uintptr(unsafe.Pointer(&vector)), 1,
+	n, _, errno := unix.RawSyscall6(unix.SYS_PREADV2, f.Fd(), uintptr(unsafe.Pointer(&vector)), 1,
 		uintptr(offset), uintptr(offset>>32), unix.RWF_NOWAIT)
 	return int(n), errno
 }

@@ -40,6 +40,7 @@ type entry struct {
 const (
 	dead      = 1 << iota
 	journaled // the journal has a hard purge of its URL
+	recurring // its last hit came soon after the one before
 	verified  // its body was intact when it last came from the disk
 )
 

@@ -233,13 +233,18 @@ func (r *Record) readLarge(w msg.Worker, take func([]byte) error) (sum uint64, e
 }
 
 // Use counts a hit. It reports whether the last one was so recent that the object
-// would have lasted in memory from then until now.
+// would have lasted in memory from then until now. For a large body, which costs
+// several hits to copy, that must hold twice in a row.
 func (r *Record) Use() (popular bool) {
 	t := r.tier
 	t.hits.Add(1)
 	now := uint32(t.odometer.Add(uint64(int64(r.size())+r.bodySize))/odometerUnit) | 1
 	last := r.entry.lastRead.Swap(now)
-	return last != 0 && now-last < t.recent
+	if last == 0 || now-last >= t.recent {
+		r.entry.flags.And(^uint32(recurring))
+		return false
+	}
+	return r.entry.flags.Or(recurring)&recurring != 0 || r.small != nil
 }
 
 func (r *Record) dropBuffer() {

@@ -43,16 +43,17 @@ func sysVmsplice(pipe int, p []byte) (int, unix.Errno) {
 	return int(n), errno
 }
 
-// sysSendfile may wait for a disk, so it does tell the scheduler.
+// sysSendfile is for files that were just found in the page cache. Telling the scheduler
+// of calls this long would have its monitor wake every 20 µs, at a tenth of their cost.
 func sysSendfile(to, from int, offset, length int64) (int, unix.Errno) {
-	n, err := unix.Sendfile(to, from, &offset, int(min(length, 1<<30)))
-	errno, _ := err.(unix.Errno) //nolint:errorlint // never wrapped
-	return n, errno
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDFILE, uintptr(to), uintptr(from),
+		uintptr(unsafe.Pointer(&offset)), uintptr(min(length, 1<<30)), 0, 0)
+	return int(n), errno
 }
 
 func sysSpliceFile(file, pipe int, offset int64, size int) (int, unix.Errno) {
-	n, err := unix.Splice(file, &offset, pipe, nil, size, unix.SPLICE_F_NONBLOCK)
-	errno, _ := err.(unix.Errno) //nolint:errorlint // never wrapped
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SPLICE, uintptr(file), uintptr(unsafe.Pointer(&offset)), uintptr(pipe), 0,
+		uintptr(size), unix.SPLICE_F_NONBLOCK)
 	return int(n), errno
 }
 

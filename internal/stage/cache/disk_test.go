@@ -66,12 +66,12 @@ func TestDiskOutlivesEvictionsRestartsAndKills(t *testing.T) {
 	}
 }
 
-func TestSecondHitPromotes(t *testing.T) {
+func TestRepeatedHitsPromote(t *testing.T) {
 	w := newWorld(t, 1, roomy)
 	w.fill(10)
 	w.restart()
 	for n := range 10 {
-		for hit, fromDisk := range []bool{true, true, false} {
+		for hit, fromDisk := range []bool{true, true, thingOf(n).size > msg.ZeroCopyFrom, false} {
 			if got := w.get(thingOf(n)); got.Outcome != msg.CacheHit || got.Disk != fromDisk {
 				t.Errorf("hit %d on thing %d: got %+v", hit, n, got)
 			}
