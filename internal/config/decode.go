@@ -18,12 +18,13 @@ type decoder struct {
 	// at maps the address of every value that was written down, even wrongly,
 	// to where. A value that is not in it has its default.
 	at       map[any]Position
+	sources  map[string]*sourceText // by path
 	expanded Size
 	errs     Errors
 }
 
 func newDecoder(m machine) *decoder {
-	return &decoder{machine: m, at: make(map[any]Position)}
+	return &decoder{machine: m, at: make(map[any]Position), sources: make(map[string]*sourceText)}
 }
 
 func (d *decoder) failf(at Position, format string, args ...any) {
@@ -40,40 +41,6 @@ func (d *decoder) given(address any) bool {
 	return ok
 }
 
-// A field is a value to fill, with the key and the tags that govern it. The
-// items of a list share the list's.
-type field struct {
-	key   string
-	tag   reflect.StructTag
-	value reflect.Value
-}
-
-func (f field) address() any { return f.value.Addr().Interface() }
-
-func (f field) with(v reflect.Value) field { return field{f.key, f.tag, v} }
-
-func (f field) required() bool { return f.tag.Get("required") != "" }
-
-// fieldsOf lists the fields of a struct that have a key, with those of the structs that it embeds.
-func fieldsOf(v reflect.Value) (fields []field) {
-	for f, value := range v.Fields() {
-		if f.Anonymous {
-			fields = append(fields, fieldsOf(value)...)
-		} else if key := f.Tag.Get("yaml"); key != "" {
-			fields = append(fields, field{key, f.Tag, value})
-		}
-	}
-	return fields
-}
-
-// isSection reports whether t, or what it points to, is written as a mapping.
-func isSection(t reflect.Type) bool {
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	return t.Kind() == reflect.Struct && fieldsOf(reflect.New(t).Elem()) != nil
-}
-
 // decode fills f from n.
 func (d *decoder) decode(f field, n *yaml.Node) {
 	at := d.position(n)
@@ -86,6 +53,9 @@ func (d *decoder) decode(f field, n *yaml.Node) {
 		d.failf(at, "%s: the tag %s means nothing here; quote the value if it starts with !", f.key, n.Tag)
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[nodal]()):
 		f.address().(nodal).fromNode(d, f, n)
+	case t.Implements(reflect.TypeFor[nodal]()):
+		f.value.Set(newBehind(t))
+		f.value.Interface().(nodal).fromNode(d, f, n)
 	case t == reflect.TypeFor[[]int]():
 		d.decodeCPUs(f, n)
 	case t.Kind() == reflect.Slice:
@@ -197,25 +167,21 @@ func (d *decoder) decodeByStatus(f field, n *yaml.Node) {
 // Only at the top level, where entries come from many files, can a key repeat.
 func (d *decoder) decodeStruct(v reflect.Value, start Position, entries []entry) {
 	d.at[v.Addr().Interface()] = start
-	fields := fieldsOf(v)
-	var keys []string
-	for _, f := range fields {
-		keys = append(keys, f.key)
-	}
+	layout := layoutOf(v.Type())
+	keys := layout.keys
 	if v.Type() == reflect.TypeFor[Config]() {
-		keys = append(keys, includeKey)
+		keys = append(slices.Clip(keys), includeKey)
 	}
 
 	var misspelt []string
 	for _, e := range entries {
 		d.file = e.at.File
-		i := slices.Index(keys, e.key)
-		if i < 0 {
+		f, known := fieldOf(v, e.key)
+		if !known {
 			d.failf(e.at, "unknown key %q%s", e.key, suggest(e.key, keys))
 			misspelt = append(misspelt, closest(e.key, keys))
 			continue
 		}
-		f := fields[i]
 		if kind := f.value.Kind(); d.given(f.address()) && kind != reflect.Slice && kind != reflect.Map {
 			d.failf(e.at, "%s is already set at %s", e.key, d.at[f.address()])
 			continue
@@ -224,20 +190,22 @@ func (d *decoder) decodeStruct(v reflect.Value, start Position, entries []entry)
 	}
 	d.fill(v)
 
-	for _, f := range fields {
-		switch {
-		case d.given(f.address()), d.spent():
-		case slices.Contains(misspelt, f.key): // one mistake, one error
+	for _, key := range misspelt { // one mistake, one error
+		if f, known := fieldOf(v, key); known && !d.given(f.address()) {
 			d.at[f.address()] = start
-		case f.required():
-			d.failf(start, "this %s needs %q", strings.ToLower(v.Type().Name()), f.key)
+		}
+	}
+	for _, m := range layout.required {
+		if !d.given(m.of(v).address()) && !d.spent() {
+			d.failf(start, "this %s needs %q", strings.ToLower(v.Type().Name()), m.key)
 		}
 	}
 }
 
 // fill gives their defaults to the fields of v that were not written down.
 func (d *decoder) fill(v reflect.Value) {
-	for _, f := range fieldsOf(v) {
+	for _, m := range layoutOf(v.Type()).filled {
+		f := m.of(v)
 		text, ok := f.tag.Lookup("default")
 		switch {
 		case d.given(f.address()):

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 )
@@ -68,7 +69,7 @@ var mistakes = []struct{ name, main, other, want string }{
 	{"tag", oneSite + "engine: !env X", "", "e.yaml:2:9: engine: the tag !env means nothing here"},
 	{"no value", oneSite + "engine:", "", "e.yaml:2:8: engine: expected a single value, found nothing"},
 	{"wrong shape", oneSite + "cache: 1GB", "", `e.yaml:2:8: cache: expected a mapping, found "1GB"`},
-	{"far key", oneSite + "cache: {disk: 1GB}", "", `e.yaml:2:9: unknown key "disk"; expected one of: memory, max_object`},
+	{"far key", oneSite + "cache: {volume: 1GB}", "", `e.yaml:2:9: unknown key "volume"; expected one of: memory, max_object`},
 	{"misspelt sites", "site: []", "", `e.yaml:1:1: unknown key "site"; did you mean "sites"?`},
 	{"format as path", oneSite + "access_log: combined", "", `e.yaml:2:13: access_log: "combined" would be a file's name`},
 	{"target over head", oneSite + "limits: {target_size: 65KiB}", "", "e.yaml:2:23: target_size: must be at most head_size, which is 64KiB"},
@@ -100,10 +101,13 @@ func TestOneMistakeOneError(t *testing.T) {
 func TestSizeLimits(t *testing.T) {
 	bomb := "sites: [&s {listen: 80, routes: [&r {proxy: " + strings.Repeat("a", 1<<16) + "}" +
 		strings.Repeat(", *r", 2000) + "]}" + strings.Repeat(", *s", 2000) + "]"
-	inFolder(t, "bomb.yaml", bomb, "huge.yaml", strings.Repeat("#", int(maxFileSize)+1))
+	inFolder(t, "bomb.yaml", bomb, "huge.yaml", "")
+	if err := os.Truncate("huge.yaml", int64(maxSourceSize)+1); err != nil {
+		t.Fatal(err)
+	}
 	for path, want := range map[string]string{
-		"bomb.yaml": "with aliases and variables expanded, it is over 64MiB",
-		"huge.yaml": "cannot read huge.yaml: it is larger than 16MiB",
+		"bomb.yaml": "with aliases and variables expanded, it grows by over 64MiB",
+		"huge.yaml": "cannot read huge.yaml: it is larger than 256MiB",
 	} {
 		if _, err := Load(path); err == nil || !strings.HasSuffix(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s: got %.200v, want only %q", path, err, want)

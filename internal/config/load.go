@@ -113,10 +113,8 @@ func forRoute(route *Route, listen string) (*Config, error) {
 // Set gives a top-level key the value of a command-line flag, which is read as
 // the key's short form.
 func (c *Config) Set(key, text string) error {
-	for _, f := range fieldsOf(reflect.ValueOf(c).Elem()) {
-		if f.key == key {
-			return newDecoder(thisMachine).parse(f, text)
-		}
+	if f, ok := fieldOf(reflect.ValueOf(c).Elem(), key); ok {
+		return newDecoder(thisMachine).parse(f, text)
 	}
 	return fmt.Errorf("unknown key %q", key)
 }

@@ -82,7 +82,7 @@ func TestDefaults(t *testing.T) {
 		Engine:    "auto",
 		HTTP3:     true,
 		ACME:      ACME{Directory: letsEncrypt, Challenges: []string{ChallengeHTTP, ChallengeALPN}},
-		Cache:     Cache{Memory: 256 << 20, MaxObject: 32 << 20},
+		Cache:     Cache{Memory: 256 << 20, MaxObject: 32 << 20, Dir: filepath.Join("state", "edgego", "cache")},
 		Limits: Limits{
 			HeadSize: 64 << 10, HeadFields: 256, Streams: 256, TargetSize: 16 << 10, MinRate: 256,
 			HeadTimeout: 10 * time.Second, IdleTimeout: 75 * time.Second, StallTimeout: 30 * time.Second, DrainTimeout: 25 * time.Second,
@@ -127,7 +127,7 @@ sites:
 	equal(t, c.AccessLog, AccessLog{Path: filepath.Join(dir, "etc", "a.log"), Format: "combined"})
 	equal(t, c.Engine, "epoll")
 	equal(t, c.Pin, Pin{CPUs: []int{0, 1, 2, 8}, NUMANode: new(0)})
-	equal(t, c.Cache, Cache{Memory: 1e9, MaxObject: 3 << 19})
+	equal(t, c.Cache, Cache{Memory: 1e9, MaxObject: 3 << 19, Dir: filepath.Join(c.DataDir, "cache")})
 	equal(t, c.Limits, Limits{
 		HeadSize: 8 << 10, HeadFields: 50, Streams: 9, TargetSize: 8 << 10, MinRate: 1024,
 		HeadTimeout: time.Second, IdleTimeout: 2 * time.Minute, StallTimeout: 90 * time.Minute, DrainTimeout: 24 * time.Hour,
@@ -177,7 +177,7 @@ func TestMemoryFollowsCgroup(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		equal(t, c.Cache, Cache{Memory: want, MaxObject: want / 8})
+		equal(t, []Size{c.Cache.Memory, c.Cache.MaxObject}, []Size{want, want / 8})
 	}
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,10 +12,16 @@ import (
 	"runtime"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"edgego/internal/rulelang"
 )
 
-// maxFileSize bounds every file that a configuration is made from.
-const maxFileSize Size = 16 << 20
+const (
+	// maxSourceSize bounds the files that may hold rules or redirects, which YAML files may too.
+	maxSourceSize Size = rulelang.MaxSize
+	// maxFileSize bounds every other file that a configuration is made from.
+	maxFileSize Size = 16 << 20
+)
 
 // machine is all that loading asks of its surroundings, so that tests and the
 // fuzzer can confine it.
@@ -35,7 +42,11 @@ var thisMachine = machine{
 }
 
 // readFile returns a file's content and identity.
-func (m machine) readFile(path string) (data []byte, info fs.FileInfo, err error) {
+func (m machine) readFile(path string) ([]byte, fs.FileInfo, error) {
+	return m.readUpTo(path, maxFileSize)
+}
+
+func (m machine) readUpTo(path string, limit Size) (_ []byte, info fs.FileInfo, err error) {
 	defer func() { err = cannotRead(path, err) }()
 	f, err := m.open(path)
 	if err != nil {
@@ -45,11 +56,16 @@ func (m machine) readFile(path string) (data []byte, info fs.FileInfo, err error
 	if info, err = f.Stat(); err != nil {
 		return nil, nil, err
 	}
-	data, err = io.ReadAll(io.LimitReader(f, int64(maxFileSize)+1))
-	if Size(len(data)) > maxFileSize {
-		return nil, nil, fmt.Errorf("it is larger than %s", maxFileSize)
+	var data bytes.Buffer
+	size := info.Size()
+	if Size(size) <= limit { // but a pipe has none
+		data.Grow(int(size) + bytes.MinRead)
+		size, err = data.ReadFrom(io.LimitReader(f, int64(limit)+1))
 	}
-	return data, info, err
+	if Size(size) > limit {
+		return nil, nil, fmt.Errorf("it is larger than %s", limit)
+	}
+	return data.Bytes(), info, err
 }
 
 // checkFolder returns why path is not a folder that can be read.

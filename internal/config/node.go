@@ -22,7 +22,7 @@ func (d *decoder) charge(n *yaml.Node, size Size) bool {
 		return false
 	}
 	if d.expanded += size; d.spent() {
-		d.failf(d.position(n), "the configuration is too large: with aliases and variables expanded, it is over %s", maxExpanded)
+		d.failf(d.position(n), "the configuration is too large: with aliases and variables expanded, it grows by over %s", maxExpanded)
 	}
 	return !d.spent()
 }

@@ -21,6 +21,8 @@ func (d *decoder) resolveRoute(r *Route, pools map[string]*Pool, names []string)
 		r.Pool = d.poolFor(pools, "proxy", r.Proxy, d.at[&r.Proxy])
 	case r.Static != nil:
 		d.resolveStatic(r)
+	case r.Respond != nil:
+		d.checkRespond(r)
 	}
 	d.resolveForwarding(r, pools)
 	d.resolvePreloads(r)

@@ -48,7 +48,7 @@ func (s *source) abandon(at Position, err error) {
 // read gathers the file at path, which was asked for at from. A file that two
 // patterns match is read once.
 func (s *source) read(path string, from Position) {
-	data, info, err := s.readFile(path)
+	data, info, err := s.readUpTo(path, maxSourceSize)
 	same := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
 	switch {
 	case err != nil:
@@ -61,6 +61,8 @@ func (s *source) read(path string, from Position) {
 		return
 	}
 	s.open, s.seen = append(s.open, info), append(s.seen, info)
+	s.sources[path] = &sourceText{data: data}
+	s.expanded -= Size(len(data)) // what is written out is not counted
 	defer func() { s.open = s.open[:len(s.open)-1] }()
 
 	for _, e := range s.topLevel(path, data) {

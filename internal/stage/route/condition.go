@@ -37,7 +37,7 @@ func (c condition) judgeField(req *msg.Request) verdict {
 	first := req.Header.Find(c.name)
 	v, lines := verdictOf(c.accepts(first, first != nil)), 0
 	for _, f := range req.Header.All() {
-		if !resembles(f.Name, c.name) {
+		if !msg.Resembles(f.Name, c.name) {
 			continue
 		}
 		lines++
@@ -80,29 +80,9 @@ func looseParams(req *msg.Request, name string) iter.Seq[[]byte] {
 			if len(other) > len(name) && (other[len(name)] == '[' || other[len(name)] == 0) {
 				other = other[:len(name)]
 			}
-			if resembles(other, name) && !yield(msg.UnescapeQuery(value)) {
+			if msg.Resembles(other, name) && !yield(msg.UnescapeQuery(value)) {
 				return
 			}
 		}
 	}
-}
-
-// resembles compares names without regard to letter case, or to which punctuation they have.
-func resembles(a []byte, b string) bool {
-	if len(a) != len(b) {
-		return false
-	}
-	for i := range a {
-		if looseByte(a[i]) != looseByte(b[i]) {
-			return false
-		}
-	}
-	return true
-}
-
-func looseByte(c byte) byte {
-	if c == '-' || c == '.' || c == ' ' || c == '[' {
-		return '_'
-	}
-	return msg.Lower(c)
 }

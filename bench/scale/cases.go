@@ -1,0 +1,117 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A table is a million entries, of which number i redirects path(i) to /new/i.
+type table struct {
+	name, key string
+	file      string // where the entries go, if not under the key
+	entry     func(i int) string
+}
+
+func path(i int) string { return fmt.Sprintf("/catalog/%d/item-%d/", i%997, i) }
+
+func exactRule(i int) string {
+	return fmt.Sprintf(`if req.Path == %q { return Redirect("/new/%d", 301) }`, path(i), i)
+}
+
+var tables = []table{
+	{name: "rules-inline", key: "rules: |", entry: func(i int) string { return "    " + exactRule(i) }},
+	{name: "rules-mixed", key: "rules: {file: site.rules}", file: "site.rules", entry: func(i int) string {
+		switch action := fmt.Sprintf(`{ return Redirect("/new/%d", 301) }`, i); i % 4 {
+		case 0:
+			return fmt.Sprintf(`if req.Host == "example.com" && req.Path == %q %s`, path(i), action)
+		case 1:
+			return fmt.Sprintf(`if strings.HasPrefix(req.Path, %q) && req.Method == "GET" %s`, path(i), action)
+		}
+		return exactRule(i)
+	}},
+	{name: "redirects", key: "redirects: redirects.csv", file: "redirects.csv", entry: func(i int) string {
+		return fmt.Sprintf("%s,/new/%d,301", path(i), i)
+	}},
+}
+
+// fixed answers as an entry does, at the least cost.
+const fixed = "  routes: {respond: {status: 301, location: /new/}}\n"
+
+// measureTable compares a server that has the table with one that has not, in turns.
+func (r *rig) measureTable(t table) error {
+	var text bytes.Buffer
+	for i := range entries {
+		text.WriteString(t.entry(i) + "\n")
+	}
+	site := fixed + "  " + t.key + "\n"
+	if t.file == "" {
+		site += text.String()
+	} else if err := os.WriteFile(filepath.Join(r.dir, t.file), text.Bytes(), 0o600); err != nil {
+		return err
+	}
+	with, err := r.start(t.name, site)
+	if err != nil {
+		return err
+	}
+	defer with.Stop()
+	r.report(t.name, "From start to listening", with.startup, loadTarget)
+	without, err := r.start("fixed", fixed)
+	if err != nil {
+		return err
+	}
+	defer without.Stop()
+
+	added, err := medianOf(5, func() (time.Duration, error) {
+		base, err := without.costOfRequest(func(int) string { return "/new/" })
+		if err != nil {
+			return 0, err
+		}
+		cost, err := with.costOfRequest(func(i int) string { return fmt.Sprint("/new/", i) })
+		return cost - base, err
+	})
+	if err == nil {
+		r.report(t.name, "CPU added to a request", added, requestTarget)
+	}
+	return err
+}
+
+// measureReload times reloads through the admin API, each of which changes every route.
+func (r *rig) measureReload() error {
+	generation := 0
+	site := func() string {
+		generation++
+		var text strings.Builder
+		text.WriteString("  routes:\n")
+		for i := range routes {
+			fmt.Fprintf(&text, "    - path: /v%d/service-%d/\n      proxy: http://127.0.0.1:%d\n", generation, i, 20000+i%50)
+			text.WriteString([]string{"      cache: true\n", "      strip_prefix: true\n", "      rate_limit: 100/s\n", ""}[i%4])
+		}
+		return text.String()
+	}
+	s, err := r.start("reload", site())
+	if err != nil {
+		return err
+	}
+	defer s.Stop()
+	took, err := medianOf(51, func() (time.Duration, error) { return s.reload(site()) })
+	if err == nil {
+		r.report("reload", "From asking to the answer", took, reloadTarget)
+	}
+	return err
+}
+
+func medianOf(rounds int, measure func() (time.Duration, error)) (_ time.Duration, err error) {
+	results := make([]time.Duration, rounds)
+	for i := range results {
+		if results[i], err = measure(); err != nil {
+			return 0, err
+		}
+	}
+	slices.Sort(results)
+	return results[rounds/2], nil
+}

@@ -1,0 +1,77 @@
+// Scale measures the real binary on very large configurations: the time to load a
+// million rules or redirects, what they add to a request, and the time to reload a
+// thousand routes. It prints a Markdown table, and exits with 1 if a target is missed.
+// It needs Linux.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"time"
+
+	"edgego/internal/testrig"
+)
+
+const (
+	entries, routes = 1_000_000, 1000
+
+	loadTarget    = 5 * time.Second
+	requestTarget = 2 * time.Microsecond
+	reloadTarget  = 20 * time.Millisecond
+)
+
+func main() {
+	log.SetFlags(0)
+	binary := flag.String("edgego", "", "the absolute path of the binary to measure; by default one is built")
+	only := flag.String("cases", "", "a regular expression for the names of the cases to run")
+	flag.Parse()
+	met, err := run(*binary, *only)
+	if err != nil {
+		log.Fatal(err)
+	} else if !met {
+		os.Exit(1)
+	}
+}
+
+type rig struct {
+	binary, dir string
+	missed      bool
+}
+
+func run(binary, only string) (met bool, err error) {
+	chosen, err := regexp.Compile(only)
+	if err != nil {
+		return false, err
+	}
+	r := &rig{binary: binary}
+	if r.dir, err = os.MkdirTemp("", "edgego-scale-"); err != nil {
+		return false, err
+	}
+	defer func() { _ = os.RemoveAll(r.dir) }()
+	if r.binary == "" {
+		if r.binary, err = testrig.Build(r.dir, "edgego/cmd/edgego"); err != nil {
+			return false, err
+		}
+	}
+	fmt.Println("| Case | Measure | Result | Target |\n|---|---|---|---|")
+	for _, t := range tables {
+		if err == nil && chosen.MatchString(t.name) {
+			err = r.measureTable(t)
+		}
+	}
+	if err == nil && chosen.MatchString("reload") {
+		err = r.measureReload()
+	}
+	return !r.missed, err
+}
+
+func (r *rig) report(name, measure string, got, target time.Duration) {
+	verdict := "met"
+	if got >= target {
+		verdict, r.missed = "**missed**", true
+	}
+	fmt.Printf("| %s | %s | %s | under %s: %s |\n", name, measure, got.Round(target/500), target, verdict)
+}
