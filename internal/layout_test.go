@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"diskcache/"},
 	{"diskcache"},
 	{"upstream", "store", "certs", "broadcast", "token", "limiter"},
-	{"balance", "purge", "redisconn", "keylist", "fastcgi"},
+	{"balance", "purge", "redisconn", "fastcgi"},
 	{"h1conn", "h2conn", "freshness", "conditional"},
 	{"encoding", "encoding/"},
 	{"netio", "disk"},
@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"wire/section"},
 	{"msg", "config/"},
 	{"config", "metrics", "logring", "buf", "clock", "testrig"},
-	{"rulelang"},
+	{"rulelang", "keylist"},
 	{"textfile", "pemfile", "hostmap", "datadir", "pagecache"},
 }
 

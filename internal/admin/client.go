@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -18,7 +19,9 @@ import (
 
 const (
 	clientTimeout = 30 * time.Second
-	maxReply      = 16 << 20
+	maxReply      = 2 * MaxDownload
+	// MaxConcurrency is the most calls at once that keep their connections.
+	MaxConcurrency = 256
 )
 
 // Client calls the API of a running server. An error that the server reports
@@ -41,7 +44,10 @@ func NewClient(cfg config.Admin, dataDir string) (*Client, error) {
 	if strings.HasSuffix(cfg.Listen, ":0") {
 		return nil, errors.New("the admin API takes a free port; give the address that the server logged with --admin")
 	}
-	scheme, transport := "http", &http.Transport{Proxy: nil, DisableKeepAlives: true}
+	scheme, transport := "http", &http.Transport{
+		Proxy: nil, MaxIdleConnsPerHost: MaxConcurrency, IdleConnTimeout: time.Second,
+		DialContext: (&net.Dialer{Timeout: clientTimeout}).DialContext, TLSHandshakeTimeout: clientTimeout,
+	}
 	if cfg.TLS != nil {
 		trust, err := certs.TrustAdmin(cfg.TLS, dataDir)
 		if err != nil {
@@ -57,7 +63,6 @@ func NewClient(cfg config.Admin, dataDir string) (*Client, error) {
 		http: &http.Client{
 			Transport:     transport,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-			Timeout:       clientTimeout,
 		},
 	}
 	if c.token == "" {
@@ -78,10 +83,12 @@ func (c *Client) Reload(ctx context.Context) (Reloaded, error) {
 
 func call[T any](ctx context.Context, c *Client, method, path string, in any) (reply T, err error) {
 	var content bytes.Buffer
-	if in != nil {
-		if err := json.NewEncoder(&content).Encode(in); err != nil {
-			return reply, err
-		}
+	if in == nil { // an operation has no timeout, since it takes as long as an origin or the disk does
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, clientTimeout)
+		defer cancel()
+	} else if err := json.NewEncoder(&content).Encode(in); err != nil {
+		return reply, err
 	}
 	target := url.URL{Scheme: c.scheme, Host: c.addr, Path: path}
 	req, err := http.NewRequestWithContext(ctx, method, target.String(), &content)

@@ -41,7 +41,7 @@ func Main() int {
 	root.SetOut(os.Stdout)
 	root.SetVersionTemplate(versionLine() + "\n")
 	root.AddCommand(demoCommand(), proxyCommand(), serveCommand(), runCommand(), checkCommand(),
-		reloadCommand(), purgeCommand(), statusCommand(), versionCommand())
+		reloadCommand(), purgeCommand(), warmCommand(), explainCommand(), knownCommand(), statusCommand(), versionCommand())
 	addCompletion(root)
 
 	cmd, err := root.ExecuteC()

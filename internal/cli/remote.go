@@ -13,6 +13,9 @@ import (
 	"edgego/internal/config"
 )
 
+// A partialError fails a command whose reply is still to be shown.
+type partialError struct{ error }
+
 // remote makes cmd a command that calls a running server and prints the reply,
 // with show or as JSON.
 func remote[T any](cmd *cobra.Command, call func(*admin.Client, context.Context) (T, error), show func(T) string) *cobra.Command {
@@ -32,12 +35,14 @@ func remote[T any](cmd *cobra.Command, call func(*admin.Client, context.Context)
 		}
 		out := json.NewEncoder(cmd.OutOrStdout())
 		out.SetIndent("", "  ")
-		switch {
-		case *asJSON && err != nil:
+		out.SetEscapeHTML(false)
+		_, partial := errors.AsType[partialError](err)
+		switch replied := err == nil || partial; {
+		case *asJSON && !replied:
 			return errors.Join(err, out.Encode(map[string]string{"error": err.Error()}))
 		case *asJSON:
-			return out.Encode(reply)
-		case err == nil:
+			return errors.Join(err, out.Encode(reply))
+		case replied:
 			cmd.Print(show(reply))
 		}
 		return err

@@ -48,6 +48,7 @@ type Pipeline struct {
 	kept   map[any]any
 	pools  map[*config.Pool]*upstream.Pool
 	routes []*metrics.Route
+	doors  []*door
 }
 
 // Build compiles cfg. Whatever the result, call Claim on the pipeline that is to run.
@@ -69,6 +70,7 @@ func Build(cfg *config.Config, listeners Listeners, shared Shared) (*Pipeline, e
 		for _, l := range s.Listen {
 			routers[l] = cmp.Or(routers[l], new(route.Router))
 			routers[l].Add(s.Hosts, p.entrance(s, l, listeners, routes))
+			p.doors = append(p.doors, newDoor(s, l, listeners, routes))
 		}
 	}
 	for l, router := range routers {
@@ -78,6 +80,9 @@ func Build(cfg *config.Config, listeners Listeners, shared Shared) (*Pipeline, e
 		}
 		var err error
 		if stage.Next, err = p.withClient(place{}, stage.Next); err != nil {
+			return nil, err
+		}
+		if stage.Next, err = p.withPurges(l, stage.Next); err != nil {
 			return nil, err
 		}
 		p.Handlers[l] = &stage

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode"
 
 	"edgego/internal/admin"
 	"edgego/internal/keylist"
@@ -67,7 +66,7 @@ func (s *Server) Purge(_ context.Context, asked admin.Purge) (done admin.Purged,
 		}
 	}
 	for _, text := range asked.Tags { // no tag has a separator in it, so this is a list
-		tags := strings.FieldsFunc(text, func(c rune) bool { return c == ',' || c < unicode.MaxASCII && unicode.IsSpace(c) })
+		tags := strings.FieldsFunc(text, cache.IsTagSeparator)
 		if len(tags) == 0 {
 			return done, admin.Refuse(http.StatusBadRequest, "a tag is empty")
 		}

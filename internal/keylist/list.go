@@ -1,0 +1,117 @@
+package keylist
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"edgego/internal/textfile"
+)
+
+// The limits on a list, with all the sitemaps that it leads to.
+const (
+	MaxSize    = 256 << 20 // of each, unpacked
+	maxEntries = 10_000_000
+	maxNesting = 4
+)
+
+// Reader reads lists of URLs and paths, sitemaps and indexes of sitemaps, plain or in gzip.
+type Reader struct {
+	// Open returns a sitemap that an index names.
+	Open func(URL) (io.ReadCloser, error)
+	// Found takes each entry. Its error is reported with the entry's place.
+	Found func(URL) error
+
+	entries int
+	opened  map[string]bool // so that indexes may name each other
+}
+
+// ReadFile reads a list from a file, and the sitemaps of an index from the files of their names beside it.
+func ReadFile(name string, found func(URL) error) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	r := Reader{Found: found, Open: func(u URL) (io.ReadCloser, error) {
+		file, _, _ := strings.Cut(u.Target, "?")
+		return os.OpenInRoot(filepath.Dir(name), path.Base(file))
+	}}
+	return r.Read(name, file)
+}
+
+// Read reads one list, which must not be empty. Its name is for errors.
+func (r *Reader) Read(name string, source io.Reader) error {
+	before := r.entries
+	r.opened = map[string]bool{}
+	err := r.read(name, source, 0)
+	if err == nil && r.entries == before {
+		err = fmt.Errorf("%s has no URL in it; write one a line, as https://example.com/page or /page", name)
+	}
+	return err
+}
+
+func (r *Reader) read(name string, source io.Reader, nesting int) error {
+	text, err := unpack(source)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	var line int
+	if strings.HasPrefix(strings.TrimSpace(text), "<") {
+		line, err = readSitemap(text, r.add, func(entry string) error { return r.follow(entry, nesting+1) })
+	} else {
+		line, err = readRows(text, strings.Contains(strings.ToLower(name), ".csv"), r.add)
+	}
+	if err != nil {
+		return fmt.Errorf("%s:%d: %w", name, line, err)
+	}
+	return nil
+}
+
+func unpack(source io.Reader) (_ string, err error) {
+	buffered := bufio.NewReader(source)
+	source = buffered
+	if magic, _ := buffered.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+		if source, err = gzip.NewReader(buffered); err != nil {
+			return "", err
+		}
+	}
+	text, err := textfile.ReadFrom(source, MaxSize)
+	if err == nil && strings.IndexByte(text, 0) >= 0 {
+		err = errors.New("it is not text; save it as a plain list, CSV or a sitemap")
+	}
+	return text, err
+}
+
+func (r *Reader) add(entry string) error {
+	u, err := ParseReference(entry)
+	if err != nil {
+		return err
+	} else if r.entries++; r.entries > maxEntries {
+		return fmt.Errorf("there are more than the limit of %d URLs", maxEntries)
+	}
+	return r.Found(u)
+}
+
+func (r *Reader) follow(entry string, nesting int) error {
+	u, err := ParseReference(entry)
+	if err != nil || r.opened[u.String()] {
+		return err
+	} else if nesting > maxNesting {
+		return fmt.Errorf("indexes are nested more than %d deep", maxNesting)
+	}
+	r.opened[u.String()] = true
+	sitemap, err := r.Open(u)
+	if err != nil {
+		return fmt.Errorf("cannot read the sitemap %s: %w", u, err)
+	}
+	defer sitemap.Close()
+	return r.read(u.String(), sitemap, nesting)
+}

@@ -1,0 +1,40 @@
+package pipeline
+
+import (
+	"edgego/internal/config"
+	"edgego/internal/msg"
+	"edgego/internal/stage/key"
+	"edgego/internal/stage/known"
+)
+
+type (
+	// learnedKey names a route from one configuration to the next.
+	learnedKey struct {
+		site, route string
+		query       bool
+	}
+	// listedKey belongs to one configuration, so that a reload reads the list again.
+	listedKey *config.Known
+)
+
+// knownKeys returns those of a route, or nil if it is not screened.
+func (p *Pipeline) knownKeys(at place) (*known.Keys, error) {
+	c := at.route.Cache
+	if c == nil || c.Known == nil {
+		return nil, nil
+	}
+	learned, _ := keep(p, learnedKey{label(at.site), at.route.String(), c.Known.Query}, func() (*known.Learned, error) {
+		return new(known.Learned), nil
+	})
+	return keep(p, listedKey(c.Known), func() (*known.Keys, error) {
+		return known.Load(c.Known, learned, func(target []byte) []byte { return key.Target(c, target) })
+	})
+}
+
+func (p *Pipeline) withKnownKeys(at place, next msg.Handler) (msg.Handler, error) {
+	keys, err := p.knownKeys(at)
+	if keys == nil {
+		return next, err
+	}
+	return known.New(keys, at.route.Cache.Known.Checks, next), nil
+}
