@@ -3,6 +3,7 @@ package front
 
 import (
 	"crypto/tls"
+	"net/netip"
 	"time"
 
 	"edgego/internal/msg"
@@ -18,6 +19,8 @@ type Settings struct {
 	IdleTimeout time.Duration
 	Patience    netio.Patience // with a client that sends or takes a body
 	Credentials Credentials    // nil on a plain listener
+	// SendsProxyHeader tells the peers that use the PROXY protocol. It is nil if none does.
+	SendsProxyHeader func(netip.Addr) bool
 }
 
 // Credentials decides how a handshake goes.

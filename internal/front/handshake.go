@@ -9,8 +9,12 @@ import (
 	"edgego/internal/netio"
 )
 
-const notTLS = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n" +
-	"400 Bad Request: this port speaks HTTPS, not plain HTTP\n"
+// turnAway ends a connection that never came to carry HTTP, with the cause for a person to read.
+func turnAway(raw netio.Conn, task *netio.Task, cause string) {
+	const head = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n"
+	_, _ = raw.Write([]byte(head + "400 Bad Request: " + cause + "\n"))
+	netio.Linger(raw, task)
+}
 
 // Adopter takes over a connection. The handshake is nil if it is a plain one.
 type Adopter func(netio.Link, *msg.Handshake) netio.Handler
@@ -44,9 +48,10 @@ func (h *handshake) Resume(task *netio.Task) {
 	err := layer.Handshake()
 	if h.settings = nil; err != nil { // the layer keeps h, which must not keep a generation
 		if garbled, ok := errors.AsType[tls.RecordHeaderError](err); ok && garbled.Conn != nil && msg.TokenBytes[garbled.RecordHeader[0]] {
-			_, _ = h.raw.Write([]byte(notTLS))
+			turnAway(h.raw, task, "this port speaks HTTPS, not plain HTTP")
+		} else {
+			netio.Linger(h.raw, task)
 		}
-		netio.Linger(h.raw, task)
 		return
 	}
 	state, adopt := layer.ConnectionState(), h.front.HTTP1

@@ -173,6 +173,9 @@ func (g *generation) settings(address config.Listener) *front.Settings {
 	if address.TLS {
 		settings.Credentials = g.certs.Selector(address)
 	}
+	if g.config.ExpectsProxyHeader(address) {
+		settings.SendsProxyHeader = g.config.TrustedProxies.Contains
+	}
 	return settings
 }
 

@@ -47,7 +47,7 @@ func bind(engine *netio.Engine, address config.Listener, http3 bool, log *slog.L
 // serve applies settings to new requests, and starts accepting if it has not.
 func (l *listener) serve(settings *front.Settings) {
 	overTCP := *settings
-	if l.quic != nil {
+	if l.quic != nil && settings.SendsProxyHeader == nil { // QUIC through that proxy would hide the client
 		overTCP.Handler = l.quic.Advertise(settings.Handler)
 	}
 	l.quicSettings.Store(settings)
@@ -57,10 +57,11 @@ func (l *listener) serve(settings *front.Settings) {
 	http2 := &h2.Server{Settings: l.settings.Load, Conns: &l.conns}
 	http1 := &h1.Server{Settings: l.settings.Load, Conns: &l.conns, HTTP2: http2.AdoptPlain}
 	if !l.address.TLS {
-		l.socket.Serve(http1.Accept)
+		l.socket.Serve(front.Proxied(l.settings.Load, http1.Accept))
 		return
 	}
-	l.socket.Serve((&front.TLS{Settings: l.settings.Load, HTTP1: http1.Adopt, HTTP2: http2.Adopt}).Accept)
+	secure := &front.TLS{Settings: l.settings.Load, HTTP1: http1.Adopt, HTTP2: http2.Adopt}
+	l.socket.Serve(front.Proxied(l.settings.Load, secure.Accept))
 	if l.quic != nil {
 		l.quic.Serve()
 	}

@@ -52,7 +52,7 @@ func (p *Proxy) Serve(req *msg.Request) (*msg.Response, error) {
 	case !countHop(req):
 		return lastHop(req)
 	}
-	setForwardingFields(req)
+	SetForwardingFields(req)
 	if req.Upgrade != nil && !mayUpgrade(req) {
 		req.Upgrade = nil
 	}

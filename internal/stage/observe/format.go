@@ -21,7 +21,7 @@ func appendJSON(p []byte, req *msg.Request, o *msg.Outcome) []byte {
 	p = req.Peer.Addr().AppendTo(append(p, `Z","client":"`...))
 	p = append(append(p, `","method":"`...), req.Method...)  // a token needs no escaping
 	p = append(append(p, `","host":"`...), req.Authority...) // nor does a valid host
-	p = appendJSONText(append(p, `","target":"`...), redact(req, req.Target))
+	p = appendJSONText(append(p, `","target":"`...), redact(req, req.AskedTarget()))
 	p = append(append(p, `","protocol":"`...), req.Version.String()...)
 	p = strconv.AppendInt(append(p, `","status":`...), int64(o.Status), 10)
 	p = strconv.AppendInt(append(p, `,"bytes":`...), o.BodyBytes, 10)
@@ -33,6 +33,7 @@ func appendJSON(p []byte, req *msg.Request, o *msg.Outcome) []byte {
 	if req.Cache.Reason != msg.NoReason {
 		p = append(append(append(p, `,"cache_reason":"`...), req.Cache.Reason.String()...), '"')
 	}
+	p = appendMember(p, `,"id":"`, req.ID)
 	if req.Origin != "" {
 		p = appendMember(p, `,"origin":"`, append(req.Buffer(len(req.Origin)), req.Origin...))
 	}
@@ -81,13 +82,16 @@ func appendCombined(p []byte, req *msg.Request, o *msg.Outcome) []byte {
 	p = append(req.Peer.Addr().AppendTo(p), " - - ["...)
 	p = append(append(p, combinedTime.Format(o.End)...), `] "`...)
 	if req.Target != nil {
-		p = appendCombinedText(append(append(p, req.Method...), ' '), redact(req, req.Target))
+		p = appendCombinedText(append(append(p, req.Method...), ' '), redact(req, req.AskedTarget()))
 		p = append(append(p, ' '), req.Version.String()...)
 	}
 	p = strconv.AppendInt(append(p, `" `...), int64(o.Status), 10)
 	p = strconv.AppendInt(append(p, ' '), o.BodyBytes, 10)
 	p = appendCombinedText(append(p, ` "`...), redact(req, req.Header.Get(msg.Referer)))
 	p = appendCombinedText(append(p, `" "`...), req.Header.Get(msg.UserAgent))
+	if req.ID != nil {
+		p = appendCombinedText(append(p, `" "`...), req.ID)
+	}
 	return append(p, "\"\n"...)
 }
 

@@ -24,8 +24,9 @@ type Stage struct {
 
 // Serve implements msg.Handler.
 func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
-	req.Route = s.Unrouted
-	req.OnFinish(s)
+	if req.Route = s.Unrouted; req.Trace == nil {
+		req.OnFinish(s)
+	}
 	if req.Refusal != nil {
 		return nil, req.Refusal
 	}
@@ -53,15 +54,18 @@ func (s *Stage) Finish(req *msg.Request, o msg.Outcome) {
 	b.Release()
 }
 
-// Report logs a failure with its cause, unless it is the client's fault.
+// Report logs a failure with its cause, unless it is the client's fault or is to stay quiet.
 func Report(log *slog.Logger, req *msg.Request, e *msg.Error) {
-	if e.Fault == msg.ClientFault {
+	if e.Fault == msg.ClientFault || e.Quiet {
 		return
 	}
 	message := "request failed"
 	if e.Fault == msg.OriginFault {
 		message = "origin failed"
 	}
+	if req.ID != nil {
+		log = log.With("id", string(req.ID))
+	}
 	log.Error(message, "cause", e.Error(), "status", e.Status, "origin", req.Origin, "method", req.Method,
-		"host", string(req.Authority), "target", string(redact(req, req.Target)))
+		"host", string(req.Authority), "target", string(redact(req, req.AskedTarget())))
 }

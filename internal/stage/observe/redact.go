@@ -10,6 +10,9 @@ import (
 
 const redacted = "REDACTED"
 
+// jwtStart is how a JSON Web Token begins, which is a secret under any name.
+var jwtStart = []byte("eyJ")
+
 // A query parameter is a secret if its name is one of secretNames or ends in one
 // of secretEndings, whatever its letter case and punctuation.
 var (
@@ -36,7 +39,7 @@ func redact(req *msg.Request, target []byte) []byte {
 		for ; end < len(target) && target[end] != '&' && target[end] != ';' && target[end] != '?'; end++ {
 			if target[end] == '=' && value < 0 {
 				value = end + 1
-				if isSecret(target[start:end]) {
+				if isSecret(target[start:end]) || bytes.HasPrefix(target[value:], jwtStart) {
 					break
 				}
 				value = 0

@@ -7,25 +7,31 @@ import (
 	"edgego/internal/msg"
 )
 
-var errNoHost = msg.Refuse(http.StatusBadRequest, "this site is served over HTTPS, and the request names no host to redirect to")
+var (
+	errNoHost   = msg.Refuse(http.StatusBadRequest, "this site is served over HTTPS, and the request names no host to redirect to")
+	errEndedTLS = msg.Refuse(http.StatusForbidden, "this site requires a client certificate, and a proxy has ended the TLS connection")
+)
 
 // Redirect sends plain HTTP requests to HTTPS.
 type Redirect struct {
 	Port    string
 	Metrics *metrics.Route
 	// Challenges, if set, takes the requests for ACME challenges, which another
-	// program may be answering from behind the site.
+	// program may be answering from behind the site. It also takes those that
+	// reached a trusted proxy over HTTPS, which a redirect would only bring back.
 	Challenges msg.Handler
 }
 
 // Serve implements msg.Handler.
 func (r *Redirect) Serve(req *msg.Request) (*msg.Response, error) {
-	if r.Challenges != nil && challengeToken(req) != nil {
+	if r.Challenges != nil && (req.Secure || challengeToken(req) != nil) {
 		return r.Challenges.Serve(req)
 	}
 	req.Route = r.Metrics
 	host := req.Hostname()
-	if len(host) == 0 {
+	if req.Secure {
+		return nil, errEndedTLS
+	} else if len(host) == 0 {
 		return nil, errNoHost
 	}
 	location := req.Buffer(len("https://:") + len(host) + len(r.Port) + len(req.Target))

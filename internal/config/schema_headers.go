@@ -1,0 +1,164 @@
+package config
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/net/http/httpguts"
+)
+
+// Headers are the changes to the fields of requests and responses. See [Headers](headers.md).
+type Headers struct {
+	// Changes to a request once it is admitted, before the cache and the origin see it.
+	Request *HeaderChanges `yaml:"request"`
+	// Changes to every response as it is sent: also to errors, redirects and cache hits.
+	Response *HeaderChanges `yaml:"response"`
+}
+
+// HeaderChanges are the changes to one message, made in this order. A value may
+// hold variables, such as `$client_ip`.
+type HeaderChanges struct {
+	// The fields to remove. `X-Debug-*` stands for all names that start so.
+	Remove []FieldName `yaml:"remove" as:"field name"`
+	// The fields to put in place of any of the same name.
+	Set FieldValues `yaml:"set" as:"text by name"`
+	// The fields to add beside any of the same name. A list of values adds a line for each.
+	Add FieldValues `yaml:"add" as:"text by name"`
+}
+
+// FieldName is the name of a header field.
+type FieldName string
+
+func (n *FieldName) fromText(_ *decoder, text string) error {
+	if *n = FieldName(text); !httpguts.ValidHeaderFieldName(text) {
+		return fmt.Errorf("%q cannot be a field's name", text)
+	}
+	return nil
+}
+
+// FieldValues is a list of field lines, written as a mapping.
+type FieldValues []*FieldValue
+
+// FieldValue is a field line whose value is made for each request.
+type FieldValue struct {
+	Name FieldName
+	// Parts has literal text at even places, and between them the names of variables.
+	Parts []string
+}
+
+// HeaderVariables are the names that a FieldValue may use.
+var HeaderVariables = []string{"client_ip", "request_id", "scheme", "host", "method", "path", "target", "protocol", "cache"}
+
+func (v *FieldValues) fromNode(d *decoder, f field, n *yaml.Node) {
+	if n.Kind != yaml.MappingNode && !isNull(n) {
+		d.failf(d.position(n), "%s: expected a mapping such as {X-Frame-Options: DENY}, found %s", f.key, describe(n))
+		return
+	}
+	for _, e := range d.entries(n, 0) {
+		var values []FieldValue
+		if d.decode(field{e.key, `required:"true"`, reflect.ValueOf(&values).Elem()}, e.value); len(values) == 0 {
+			continue
+		}
+		var name FieldName
+		if err := name.fromText(d, e.key); err != nil {
+			d.failf(e.at, "%s: %v", f.key, err)
+		}
+		for i := range values {
+			values[i].Name, d.at[&values[i].Name] = name, e.at
+			*v = append(*v, &values[i])
+		}
+	}
+}
+
+var variableReference = regexp.MustCompile(`\$(\$|[A-Za-z_]\w*)`)
+
+func (*FieldValue) expected() string { return "text (in quotes, if it starts with a bracket)" }
+
+func (v *FieldValue) fromText(d *decoder, text string) error {
+	if _, err := d.parseString(`as:"field value"`, text); err != nil {
+		return err
+	}
+	literal, from := "", 0
+	for _, at := range variableReference.FindAllStringSubmatchIndex(text, -1) {
+		name := text[at[2]:at[3]]
+		if literal, from = literal+text[from:at[0]], at[1]; name == "$" {
+			literal += "$"
+		} else if slices.Contains(HeaderVariables, name) {
+			v.Parts, literal = append(v.Parts, literal, name), ""
+		} else {
+			return fmt.Errorf("unknown variable $%s (write $$ for a dollar sign)%s", name, suggest(name, HeaderVariables))
+		}
+	}
+	v.Parts = append(v.Parts, literal+text[from:])
+	return nil
+}
+
+func (v *FieldValue) uses(variable string) bool {
+	for i := 1; i < len(v.Parts); i += 2 {
+		if v.Parts[i] == variable {
+			return true
+		}
+	}
+	return false
+}
+
+var (
+	// framingFields are read and written by the protocols themselves.
+	framingFields = []string{
+		"host", "connection", "content-length", "transfer-encoding", "keep-alive", "proxy-connection", "te", "trailer",
+		"upgrade", "expect", "proxy-authorization", "proxy-authenticate", "proxy-authentication-info",
+	}
+	// contentFields say how a response's bytes must be read.
+	contentFields = []string{"content-encoding", "content-range", "date", "vary"}
+	// forwardingFields are added to every request that lacks them.
+	forwardingFields = []string{"x-forwarded-for", "x-forwarded-proto", "x-forwarded-host"}
+)
+
+func (d *decoder) resolveHeaders(h *Headers, hasIDs, cached bool) {
+	for _, changes := range []*HeaderChanges{h.Request, h.Response} {
+		if changes == nil {
+			continue
+		}
+		ofRequest := changes == h.Request
+		for i := range changes.Remove {
+			d.checkChange("remove", &changes.Remove[i], ofRequest)
+		}
+		for verb, values := range map[string]FieldValues{"set": changes.Set, "add": changes.Add} {
+			for _, v := range values {
+				switch d.checkChange(verb, &v.Name, ofRequest); {
+				case v.uses("request_id") && !hasIDs:
+					d.failf(d.at[v], "%s: $request_id needs request_id: true at the top level", v.Name)
+				case v.uses("cache") && ofRequest:
+					d.failf(d.at[v], "%s: $cache is known only for the response", v.Name)
+				case v.uses("target") && ofRequest && cached:
+					d.failf(d.at[v], "%s: $target can hold more than the cache key, so one client could shape what all get; use $path", v.Name)
+				}
+			}
+		}
+	}
+}
+
+func (d *decoder) checkChange(verb string, field *FieldName, ofRequest bool) {
+	name, at := strings.ToLower(string(*field)), d.at[field]
+	prefix, wild := strings.CutSuffix(name, "*")
+	content := slices.IndexFunc(contentFields, func(f string) bool { return f == name || wild && strings.HasPrefix(f, prefix) })
+	switch {
+	case strings.Contains(prefix, "*"), wild && verb != "remove":
+		d.failf(at, "%s: a * can only end a name under remove", verb)
+	case name == "host" && ofRequest:
+		d.failf(at, "%s: to choose the Host that the origin gets, set the route's host", verb)
+	case slices.Contains(framingFields, name):
+		d.failf(at, "%s: %s frames the message or concerns one connection, so edgego writes it itself", verb, *field)
+	case ofRequest && verb != "set" && slices.Contains(forwardingFields, name):
+		d.failf(at, "%s: every origin gets one %s; use set to choose its value", verb, *field)
+	case ofRequest, content < 0, name == "vary" && verb == "add":
+	case name == "vary":
+		d.failf(at, "%s: caches need all of Vary to keep responses apart; use add", verb)
+	default:
+		d.failf(at, "%s: clients need %s as it is to read the response", verb, contentFields[content])
+	}
+}

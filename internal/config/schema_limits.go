@@ -1,0 +1,164 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// RateLimit is a limit on how often requests come; past it, 429. Its short form
+// is its `rate`, as in `rate_limit: 100/s`. See [Limits](limits.md).
+type RateLimit struct {
+	// So many requests in so much time: `100/s`, `10/m`, `5/15m`, `1000/d`.
+	Rate Rate `yaml:"rate" as:"rate" required:"true"`
+	// How many requests may come at once after a pause. By default it is the number in `rate`.
+	Burst int `yaml:"burst" min:"1"`
+	// How many keys are remembered. Past it, those that have used the least are forgotten.
+	Keys int `yaml:"keys" default:"100000" min:"1000" max:"100000000"`
+	Counting
+}
+
+// ConcurrencyLimit is a limit on the requests under way; past it, 429. Its short
+// form is its `max`, as in `concurrency_limit: 10`.
+type ConcurrencyLimit struct {
+	// The most requests at once. Each counts until its response has ended.
+	Max int `yaml:"max" required:"true" min:"1"`
+	Counting
+}
+
+// Counting says which requests a limit counts together.
+type Counting struct {
+	// What has a count of its own: each `address` (for IPv6, each /64), each
+	// value of `header:NAME` or `claim:NAME`, each `route`, or the whole `site`.
+	// A request without the header or claim counts by its address. With a
+	// list, each combination has a count.
+	By []LimitKey `yaml:"by" as:"key" default:"address"`
+	// Count together with the other nodes, through `redis`.
+	Shared bool `yaml:"shared" default:"false"`
+
+	// Scope tells the limit from all others. It is the same on every node, and
+	// after a reload that leaves the limit alone.
+	Scope string
+}
+
+// NeedsIdentity reports whether the client must be authenticated first.
+func (c *Counting) NeedsIdentity() bool {
+	return slices.ContainsFunc(c.By, func(k LimitKey) bool { return k.Kind == ByClaim })
+}
+
+// LimitKey is something that requests are counted by.
+type LimitKey struct{ Kind, Name string }
+
+// The values of LimitKey.Kind.
+const (
+	ByAddress = "address"
+	ByHeader  = "header"
+	ByClaim   = "claim"
+	ByRoute   = "route"
+	BySite    = "site"
+)
+
+func (*LimitKey) expected() string { return "address, header:NAME, claim:NAME, route or site" }
+
+func (k *LimitKey) fromText(d *decoder, text string) error {
+	kind, name, named := strings.Cut(text, ":")
+	k.Kind, k.Name = strings.ToLower(strings.TrimSpace(kind)), strings.TrimSpace(name)
+	switch {
+	case k.Kind == ByHeader && k.Name != "":
+		if k.Name = strings.ToLower(k.Name); slices.Contains(framingFields, k.Name) {
+			return fmt.Errorf("requests cannot be counted by %s", name)
+		}
+		return new(FieldName).fromText(d, k.Name)
+	case k.Kind == ByClaim && k.Name != "", !named && (k.Kind == ByAddress || k.Kind == ByRoute || k.Kind == BySite):
+		return nil
+	}
+	return fmt.Errorf("expected %s, found %q", k.expected(), text)
+}
+
+// Rate is a number of requests in a time.
+type Rate struct {
+	Count int
+	Per   time.Duration
+	Text  string // as it was written
+}
+
+// Interval returns the time that one request uses up.
+func (r Rate) Interval() time.Duration { return r.Per / time.Duration(r.Count) }
+
+var rateText = regexp.MustCompile(`^(\d+) ?(?:r|req|requests?)? ?(?:/|per) ?([\d.]*)(.+)$`)
+
+func (*Rate) expected() string { return "a rate such as 100/s, 10/m or 5/15m" }
+
+func (r *Rate) fromText(_ *decoder, text string) error {
+	parts := rateText.FindStringSubmatch(strings.ToLower(text))
+	if parts == nil {
+		return fmt.Errorf("expected %s, found %q", r.expected(), text)
+	}
+	count, errCount := parseInt(parts[1])
+	per, errPer := parseDuration(cmp.Or(parts[2], "1") + parts[3])
+	switch {
+	case errCount != nil, errPer != nil:
+		return fmt.Errorf("expected %s, found %q", r.expected(), text)
+	case count == 0:
+		return fmt.Errorf("%s would admit nobody; for that, write allow: []", text)
+	case per/time.Duration(count) < 10*time.Nanosecond:
+		return fmt.Errorf("must be at most 100000000/s, not %s", text)
+	}
+	*r = Rate{count, per, text}
+	return nil
+}
+
+func (l *RateLimit) expected() string { return l.Rate.expected() + ", or a mapping" }
+
+func (l *RateLimit) fromText(d *decoder, text string) error { return l.Rate.fromText(d, text) }
+
+func (*ConcurrencyLimit) expected() string { return "a number or a mapping" }
+
+func (l *ConcurrencyLimit) fromText(_ *decoder, text string) (err error) {
+	if l.Max, err = parseInt(text); err == nil && l.Max < 1 {
+		return fmt.Errorf("must be at least 1, not %s", text)
+	}
+	return err
+}
+
+// limitScopes counts the limits that look alike, which their order then tells apart.
+// A site's addresses cannot, as they differ between nodes.
+type limitScopes map[string]int
+
+func (seen limitScopes) assign(c *Counting, hosts []string, path, limit string) *Counting {
+	look := fmt.Sprintf("%q %q %s %q", hosts[:min(len(hosts), 1)], path, limit, c.By)
+	seen[look]++
+	c.Scope = fmt.Sprintf("%s %d", look, seen[look])
+	return c
+}
+
+// resolveLimits completes the limits of a route, or without a path of a site, and lists them.
+func (c *Controls) resolveLimits(d *decoder, scopes limitScopes, hosts []string, path string) (all []*Counting) {
+	const longestRefill = 400 * 24 * time.Hour
+	c.RateLimits = slices.DeleteFunc(c.RateLimits, func(l *RateLimit) bool { return l == nil || l.Rate.Count == 0 })
+	c.ConcurrencyLimits = slices.DeleteFunc(c.ConcurrencyLimits, func(l *ConcurrencyLimit) bool { return l == nil })
+	for _, l := range c.RateLimits {
+		if l.Burst = cmp.Or(l.Burst, l.Rate.Count); time.Duration(l.Burst) > longestRefill/l.Rate.Interval() {
+			d.failf(d.at[&c.RateLimits], "rate_limit: at %s, a burst of %d takes over 400 days to earn", l.Rate.Text, l.Burst)
+		}
+		all = append(all, scopes.assign(&l.Counting, hosts, path, fmt.Sprintf("%d/%d", l.Burst, l.Rate.Interval())))
+	}
+	for _, l := range c.ConcurrencyLimits {
+		all = append(all, scopes.assign(&l.Counting, hosts, path, "at once"))
+	}
+	return all
+}
+
+func (d *decoder) checkCounting(c *Counting, hasRedis, guarded bool) {
+	if c.Shared && !hasRedis {
+		d.failf(d.at[&c.Shared], "shared: nodes share their counts through Redis; set redis at the top level")
+	}
+	if len(c.By) == 0 {
+		d.failf(d.at[&c.By], "by: the list is empty")
+	} else if c.NeedsIdentity() && !guarded {
+		d.failf(d.at[&c.By], "by: nothing here checks credentials, so no request would have a claim")
+	}
+}

@@ -1,0 +1,62 @@
+package pipeline
+
+import (
+	"cmp"
+	"slices"
+
+	"edgego/internal/config"
+	"edgego/internal/limiter"
+	"edgego/internal/msg"
+	"edgego/internal/stage/limit"
+)
+
+// withLimits applies those that need no identity.
+func (p *Pipeline) withLimits(at place, next msg.Handler) (msg.Handler, error) {
+	if most := cmp.Or(at.route.MaxBody, at.site.MaxBody); most != 0 {
+		next = limit.NewBody(most, next)
+	}
+	return p.limited(at, false, next), nil
+}
+
+func (p *Pipeline) withIdentityLimits(at place, next msg.Handler) (msg.Handler, error) {
+	next, err := withRequestHeaders(at, next)
+	return p.limited(at, true, next), err
+}
+
+// countsKey is what the counts of a limit are kept under.
+type countsKey struct {
+	limiter.Sharing
+	keys int
+}
+
+func (p *Pipeline) limited(at place, byIdentity bool, next msg.Handler) msg.Handler {
+	var limits []*limit.Limit
+	for _, c := range slices.Concat(at.site.RateLimits, at.route.RateLimits) {
+		if c.NeedsIdentity() == byIdentity {
+			key := countsKey{p.sharing(&c.Counting), c.Keys}
+			counts, _ := keep(p, key, func() (*limiter.Rate, error) {
+				return limiter.NewRate(c.Rate.Interval(), c.Burst, c.Keys, key.Sharing), nil
+			})
+			limits = append(limits, limit.Rate(c, at.route.String(), counts))
+		}
+	}
+	for _, c := range slices.Concat(at.site.ConcurrencyLimits, at.route.ConcurrencyLimits) {
+		if c.NeedsIdentity() == byIdentity {
+			key := countsKey{Sharing: p.sharing(&c.Counting)}
+			counts, _ := keep(p, key, func() (*limiter.Concurrency, error) { return limiter.NewConcurrency(key.Sharing), nil })
+			limits = append(limits, limit.Concurrency(c, at.route.String(), counts))
+		}
+	}
+	if limits == nil {
+		return next
+	}
+	return &limit.Stage{Limits: limits, Next: next}
+}
+
+func (p *Pipeline) sharing(c *config.Counting) limiter.Sharing {
+	s := limiter.Sharing{Scope: c.Scope, Log: p.shared.Errors}
+	if c.Shared {
+		s.Redis = p.redis()
+	}
+	return s
+}
