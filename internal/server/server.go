@@ -116,6 +116,7 @@ func (s *Server) startShared() {
 		Kept:      new(pipeline.Kept),
 	}
 	s.registerMetrics()
+	s.shared.Metrics.Gauge("cache_index_bytes", "The part of the cache's memory that its indexes take.", func() int64 { return s.store.Stats().Index })
 }
 
 var (

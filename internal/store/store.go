@@ -40,6 +40,7 @@ type Store struct {
 	limit     int64
 	used      int64
 	aside     int64 // the part of used that lies elsewhere
+	lent      int64 // and that of the disk's index
 	objects   int64
 	evictions int64
 	slabs     slabs
@@ -51,6 +52,8 @@ type Store struct {
 // Stats describes a Store.
 type Stats struct {
 	Objects, Bytes, Limit, Evictions int64
+	// Index is the part of Bytes that finds objects and ranks them, here and on the disk.
+	Index int64
 }
 
 // New returns an empty store of limit bytes, for bodies of up to maxObject.
@@ -85,7 +88,8 @@ func (s *Store) Close() {
 func (s *Store) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Stats{s.objects, s.used, s.limit, s.evictions}
+	index := int64(len(s.bucketMemory)) + int64(s.usedEntries)*(entrySize+ghostsSize) + s.objects*int64(recordHeaderSize) + s.lent
+	return Stats{s.objects, s.used, s.limit, s.evictions, index}
 }
 
 // Hash is a keyed hash that clients cannot predict.
@@ -141,12 +145,12 @@ func (s *Store) charge(n int64) bool {
 	return true
 }
 
-// Lend counts more bytes that are kept elsewhere against the limit, or fewer if
+// Lend counts more bytes of the disk's index against the limit, or fewer if
 // negative, and evicts to make room for them.
 func (s *Store) Lend(more int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.used += more
+	s.used, s.lent = s.used+more, s.lent+more
 	s.charge(0)
 }
 

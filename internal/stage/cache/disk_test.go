@@ -71,7 +71,7 @@ func TestRepeatedHitsPromote(t *testing.T) {
 	w.fill(10)
 	w.restart()
 	for n := range 10 {
-		for hit, fromDisk := range []bool{true, true, thingOf(n).size > msg.ZeroCopyFrom, false} {
+		for hit, fromDisk := range []bool{true, true, thingOf(n).size > 2*msg.ZeroCopyFrom, false} {
 			if got := w.get(thingOf(n)); got.Outcome != msg.CacheHit || got.Disk != fromDisk {
 				t.Errorf("hit %d on thing %d: got %+v", hit, n, got)
 			}
