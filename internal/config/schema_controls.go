@@ -77,7 +77,7 @@ func (s *Surroundings) ExpectsProxyHeader(l Listener) bool {
 }
 
 // BelievesFields reports whether what trusted proxies say in forwarding fields counts.
-func (s *Surroundings) BelievesFields() bool { return s.TrustedProxies.Given && s.ClientHeader != "" }
+func (s *Surroundings) BelievesFields() bool { return s.ClientHeader != "" }
 
 func (d *decoder) resolveControls(c *Config) {
 	files, scopes := networkFiles{}, limitScopes{}
@@ -115,9 +115,11 @@ func (d *decoder) resolveProxies(c *Config) {
 	c.ProxyProtocol = slices.DeleteFunc(c.ProxyProtocol, func(p ProxiedPort) bool { return p == noPort })
 	switch {
 	case c.TrustedProxies.Given:
+		return
 	case len(c.ProxyProtocol) > 0:
 		d.failf(d.at[&c.ProxyProtocol], "proxy_protocol: list the addresses that may use it under trusted_proxies")
 	case c.ClientHeader != "" && d.given(&c.ClientHeader):
 		d.failf(d.at[&c.ClientHeader], "client_header: list the proxies that set it under trusted_proxies")
 	}
+	c.ClientHeader = ""
 }
