@@ -19,7 +19,9 @@ func (c *Config) AllCredentials() iter.Seq[*Credentials] {
 	for _, s := range c.Sites {
 		all = append(all, &s.Credentials)
 		for _, r := range s.Routes {
-			all = append(all, &r.Credentials)
+			if all = append(all, &r.Credentials); r.Hub != nil && r.Hub.Subscribe != nil {
+				all = append(all, &r.Hub.Subscribe.Credentials)
+			}
 		}
 	}
 	return slices.Values(all)

@@ -3,7 +3,7 @@
 package demo
 
 import (
-	_ "embed"
+	"embed"
 	"fmt"
 	"html/template"
 	"net"
@@ -21,8 +21,8 @@ const (
 	sharedForAMinute = "public, max-age=0, s-maxage=60"
 )
 
-//go:embed page.html
-var pageSource string
+//go:embed *.html
+var pageSources embed.FS
 
 // A Stop is one path to try.
 type Stop struct {
@@ -71,12 +71,14 @@ func (o *Origin) Close() { _ = o.server.Close() }
 type counter struct{ requests atomic.Int64 }
 
 func newHandler() http.Handler {
-	page := template.Must(template.New("page").Parse(pageSource))
+	pages := template.Must(template.ParseFS(pageSources, "*.html"))
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Cache-Control", sharedForAMinute)
-		_ = page.Execute(w, Tour()) // fails only if the client has gone
-	})
+	for pattern, name := range map[string]string{"GET /{$}": "page.html", "GET /chat": "chat.html"} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Cache-Control", sharedForAMinute)
+			_ = pages.ExecuteTemplate(w, name, Tour()) // fails only if the client has gone
+		})
+	}
 	for _, stop := range Tour() {
 		c := new(counter)
 		mux.HandleFunc("GET "+stop.Path, func(w http.ResponseWriter, r *http.Request) { stop.serve(c, w, r) })

@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	// record is the content of a full TLS record.
-	record = 16 << 10
+	record = netio.Record
 	// spliceFrom is the length from which splicing beats copying.
 	spliceFrom = 32 << 10
 	// directCopy is the largest body that is copied to the queue in one piece.

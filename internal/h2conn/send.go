@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// record is how much output is sealed at a time: a full TLS record.
-	record = 16 << 10
+	// record is how much output is sealed at a time.
+	record = netio.Record
 	// smallestCut is the least that is cut off content to fill a record.
 	smallestCut = 2 << 10
 	// turnSize is how much content a connection sends before others get their turn.

@@ -63,6 +63,7 @@ type Body struct {
 	// Owner, if set, is released exactly once, when the content is no longer
 	// needed. The response's other bytes may be its too. Without a Stream, that
 	// may be on a loop and after the request, so it must neither wait nor use a connection.
+	// One that is a netio.Heir is given an HTTP/1.1 connection instead.
 	Owner Releaser
 }
 

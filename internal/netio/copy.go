@@ -1,9 +1,13 @@
 package netio
 
-import "edgego/internal/buf"
+import (
+	"io"
+
+	"edgego/internal/buf"
+)
 
 // readBuffer is ReadBuffer by a plain Read.
-func readBuffer(c Conn, size int) (*buf.Buf, error) {
+func readBuffer(c io.Reader, size int) (*buf.Buf, error) {
 	b := buf.Get(size)
 	n, err := c.Read(b.B[:cap(b.B)])
 	if n == 0 {

@@ -91,5 +91,8 @@ func (e *Engine) Listen(address string) (Listener, error) {
 	return e.driver.listen(ln)
 }
 
+// Defer is Conn.Defer for a job that serves many connections of a shard.
+func (e *Engine) Defer(shard int, j Job) { e.driver.deferOn(shard%e.loops, j) }
+
 // Close aborts every connection and stops the loops. Close the listeners first.
 func (e *Engine) Close() { e.driver.close() }

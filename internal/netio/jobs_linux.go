@@ -105,3 +105,8 @@ func (c *sock) giveWay() { c.loop.wokeOthers.Store(true) }
 func (c *sock) Spawn(j Job) { c.loop.send(&c.loop.spawned, job{start: j}) }
 
 func (c *sock) Defer(j Job) { c.loop.send(&c.loop.deferred, job{start: j}) }
+
+func (g *loopGroup) deferOn(shard int, j Job) {
+	l := g.loops[shard]
+	l.send(&l.deferred, job{start: j})
+}

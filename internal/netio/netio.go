@@ -82,6 +82,8 @@ type Conn interface {
 	HasRoom() bool
 	// Push is Flush for such a Conn. Calls of it, HasRoom and Write must not overlap.
 	Push()
+	// share is Write after HasRoom, for bytes of any length that never change. It need not copy them.
+	share(p []byte)
 	// LimitUnsent keeps the kernel from buffering much more than it can send at
 	// once, so that what is written later can still go first.
 	LimitUnsent()
@@ -148,6 +150,7 @@ type driver interface {
 	// listen and adopt take over their socket, also when they fail.
 	listen(net.Listener) (Listener, error)
 	adopt(c net.Conn, shard int) (Conn, error)
+	deferOn(shard int, j Job)
 	close()
 }
 

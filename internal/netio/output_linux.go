@@ -128,6 +128,14 @@ func (c *sock) HasRoom() bool {
 	return !c.wantsRoom
 }
 
+func (c *sock) share(p []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.writeErr == nil && !c.closing {
+		c.out.share(p)
+	}
+}
+
 func (c *sock) Push() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

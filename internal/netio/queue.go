@@ -69,6 +69,15 @@ func (q *queue) add(head, body []byte, owner Releaser) {
 	release(owner)
 }
 
+// share queues bytes that never change: by reference, unless a copy saves a segment.
+func (q *queue) share(p []byte) {
+	if q.size > 0 && len(p) < copyBelow {
+		q.write(p, 0)
+	} else {
+		q.push(int64(len(p)), nil).data = p
+	}
+}
+
 // write queues a copy of p, which so many more bytes are about to follow.
 func (q *queue) write(p []byte, following int) {
 	if t := q.tail; t != nil {

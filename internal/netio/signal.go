@@ -8,18 +8,19 @@ import "sync"
 type Signal struct {
 	task    *Task
 	sleeper sync.Cond
-	source  Conn // set while a goroutine sleeps
+	asleep  bool // a goroutine is
+	source  Conn
 }
 
 // Wait unlocks mu until Notify is called. t is the caller's task, or nil. The
-// change is expected from the loop of source.
+// change is expected from the loop of source, if that is set.
 func (s *Signal) Wait(t *Task, mu *sync.Mutex, source Conn) {
 	if t.attached() {
 		s.task = t
 		t.suspend(mu)
 		return
 	}
-	s.sleeper.L, s.source = mu, source
+	s.sleeper.L, s.asleep, s.source = mu, true, source
 	s.sleeper.Wait()
 }
 
@@ -28,9 +29,11 @@ func (s *Signal) Notify() {
 	if t := s.task; t != nil {
 		s.task = nil
 		t.wakeUp()
-	} else if s.source != nil {
-		s.source.giveWay()
-		s.source = nil
+	} else if s.asleep {
+		if s.source != nil {
+			s.source.giveWay()
+		}
+		s.asleep, s.source = false, nil
 		s.sleeper.Signal()
 	}
 }

@@ -65,8 +65,10 @@ func (c *stdConn) giveWay() {}
 
 func (c *stdConn) Spawn(j Job) { c.driver.workers.run(j) }
 
-// Defer lets the goroutines that are ready go first.
-func (c *stdConn) Defer(j Job) {
+func (c *stdConn) Defer(j Job) { c.driver.deferOn(c.shard, j) }
+
+// deferOn lets the goroutines that are ready go first.
+func (*stdDriver) deferOn(_ int, j Job) {
 	go func() {
 		runtime.Gosched()
 		j.Run(nil)

@@ -116,6 +116,14 @@ func (c *stdConn) HasRoom() bool {
 	return c.push(func() bool { return !c.out.hasRoom() })
 }
 
+func (c *stdConn) share(p []byte) {
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
+	if c.writeErr == nil {
+		c.out.share(p)
+	}
+}
+
 func (c *stdConn) Push() { c.push(func() bool { return c.out.size > 0 }) }
 
 // push sends the queue if needed, and leaves to a goroutine what the kernel does

@@ -90,7 +90,8 @@ func Build(cfg *config.Config, listeners Listeners, shared Shared) (*Pipeline, e
 	return p, nil
 }
 
-// Claim retires the pools, state and metrics that this pipeline does not use.
+// Claim retires the pools, state and metrics that this pipeline does not use,
+// and puts into effect the kept values that have a Claim method.
 func (p *Pipeline) Claim() {
 	var pools []*upstream.Pool
 	for _, pool := range p.pools {
@@ -98,6 +99,9 @@ func (p *Pipeline) Claim() {
 	}
 	p.shared.Upstreams.Retain(pools)
 	p.shared.Kept.retain(p.kept)
+	for _, value := range KeptBy[interface{ Claim() }](p) {
+		value.Claim()
+	}
 	p.shared.Metrics.Retain(p.routes)
 }
 

@@ -117,6 +117,7 @@ func (s *Server) startShared() {
 	}
 	s.registerMetrics()
 	s.shared.Metrics.Gauge("cache_index_bytes", "The part of the cache's memory that its indexes take.", func() int64 { return s.store.Stats().Index })
+	s.registerHubMetrics()
 }
 
 var (
@@ -137,6 +138,9 @@ func (s *Server) Drain() {
 	s.log.Info("draining", "connections", s.connections())
 	for _, l := range g.listeners {
 		l.retire()
+	}
+	for _, h := range s.hubs() {
+		h.Drain()
 	}
 	if !waitUntil(g.config.Limits.DrainTimeout, func() bool { return s.connections() == 0 }) {
 		s.log.Warn("limits.drain_timeout has passed; closing what is left", "connections", s.connections())

@@ -33,6 +33,7 @@ type conn struct {
 	idleDue   clock.Time
 	handshake *msg.Handshake
 	served    bool // it has had a request
+	heir      netio.Heir
 
 	cancel    msg.Cancel
 	tunneling atomic.Bool
@@ -48,6 +49,7 @@ const (
 	closeAfterInput // the client may still be sending
 	resetNow        // a close would look like the end of the body
 	speakHTTP2      // it was no request, but the preface
+	passToHeir
 )
 
 // Resume serves requests until none is waiting.
@@ -89,6 +91,11 @@ func (c *conn) Resume(task *netio.Task) {
 			c.Release()
 			c.Raw.Serve(next)
 			next.Resume(task)
+			return
+		case passToHeir:
+			c.server.Conns.Forget(c.Raw)
+			c.heir.Inherit(task, c.Link, c.Buffered())
+			c.Release()
 			return
 		}
 	}

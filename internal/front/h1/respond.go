@@ -19,6 +19,11 @@ func (x *exchange) respond(resp *msg.Response, failure *msg.Error) (outcome msg.
 		return outcome, closeNow
 	}
 	req := &x.req
+	if resp.Body.Length == msg.UnknownLength {
+		if heir, ok := resp.Body.Owner.(netio.Heir); ok {
+			return outcome, x.bequeath(resp, heir)
+		}
+	}
 	unbounded := resp.Body.Length == msg.UnknownLength && msg.BodyAllowed(req.Method, resp.Status)
 	closeEndsBody := unbounded && req.Version == msg.HTTP10
 
@@ -46,6 +51,18 @@ func (x *exchange) respond(resp *msg.Response, failure *msg.Error) (outcome msg.
 		return outcome, resetNow
 	}
 	return outcome, closeNow
+}
+
+// bequeath sends a head, after which the rest of the connection is the body.
+func (x *exchange) bequeath(resp *msg.Response, heir netio.Heir) next {
+	persistence := http1.SayClose
+	if resp.Upgrade != nil {
+		persistence = http1.Implied
+	}
+	x.text = http1.AppendResponse(x.text[:0], resp, false, persistence)
+	_, _ = x.conn.WriteMessage(x.text, new(msg.Body), false) // the heir finds a broken connection
+	x.conn.heir, resp.Body.Owner = heir, nil
+	return passToHeir
 }
 
 // mayPersist reports whether another request can follow on the connection.
