@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"edgego/bench/lab"
 )
 
 func TestJudge(t *testing.T) {
@@ -72,12 +74,12 @@ func TestMemoryCountsUnmappedMemfd(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer unix.Close(fd)
-	self := family{os.Getpid()}
-	before := self.memory()
+	self := lab.Family{os.Getpid()}
+	before := self.Memory()
 	if err := unix.Fallocate(fd, 0, 0, 64*mib); err != nil {
 		t.Fatal(err)
 	}
-	if grown := self.memory() - before; grown < 56*mib || grown > 72*mib {
+	if grown := self.Memory() - before; grown < 56*mib || grown > 72*mib {
 		t.Errorf("memory grew by %d MiB, want about 64", grown/mib)
 	}
 }

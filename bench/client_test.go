@@ -16,6 +16,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/quic-go/quic-go/http3"
+
+	"edgego/bench/lab"
 )
 
 const testRequest = "GET / HTTP/1.1\r\nHost: " + host + "\r\n\r\n"
@@ -24,9 +26,9 @@ func sayBody(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, 
 
 // serve returns a client of a server that speaks p.
 func serve(t *testing.T, p protocol, config *tls.Config, handler http.HandlerFunc) *client {
-	cert := must(newCertificate(t.TempDir()))
-	config.Certificates = []tls.Certificate{must(tls.LoadX509KeyPair(cert.file, cert.keyFile))}
-	c := &client{endpoint: endpoint{protocol: p, roots: cert.roots}}
+	cert := must(lab.NewCertificate(t.TempDir(), host))
+	config.Certificates = []tls.Certificate{must(tls.LoadX509KeyPair(cert.File, cert.KeyFile))}
+	c := &client{endpoint: endpoint{protocol: p, roots: cert.Roots}}
 	if p == h3 {
 		conn, srv := must(net.ListenPacket("udp", "127.0.0.1:0")), &http3.Server{TLSConfig: config, Handler: handler}
 		go func() { _ = srv.Serve(conn) }()

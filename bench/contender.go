@@ -120,7 +120,7 @@ func edgegoCommand(s *server) (*exec.Cmd, error) {
 	conf := fmt.Sprintf(edgegoConf, s.admin, pick(s.logs(), "./access.log", "off"),
 		cmp.Or(s.contender.engine, "auto"), cache, s.url(), route)
 	if w.secure() {
-		conf += fmt.Sprintf("    tls: {cert: %q, key: %q}\n", r.cert.file, r.cert.keyFile)
+		conf += fmt.Sprintf("    tls: {cert: %q, key: %q}\n", r.cert.File, r.cert.KeyFile)
 	}
 	if s.contender.pins {
 		conf += fmt.Sprintf("pin: {cpus: %d}\n", s.rig.cpus[0])
@@ -154,7 +154,7 @@ func floorCommand(s *server) (*exec.Cmd, error) {
 		corked:   {"-zero-copy", "-cork"},
 	}[s.contender.sending]...)
 	if w.secure() {
-		args = append(args, "-cert", s.rig.cert.file, "-key", s.rig.cert.keyFile)
+		args = append(args, "-cert", s.rig.cert.File, "-key", s.rig.cert.KeyFile)
 	}
 	if !w.mode.local() {
 		return exec.Command(s.rig.floor, append(args, "-relay", s.rig.origin.addr)...), nil

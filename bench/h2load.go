@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"edgego/bench/lab"
 )
 
 // h2load is the load for HTTP/2. It is followed through its log, which gets a
@@ -37,7 +39,7 @@ func startH2load(s *server) (load, error) {
 		return nil, err
 	}
 	args := []string{"-c", strconv.Itoa(w.connections()), "-m", strconv.Itoa(w.streams()), "-D", "24h", "-i", "urls",
-		"--connect-to", s.addr, "--npn-list", "h2", "--tls13-ciphers", cipherSuite, "--groups", keyExchange, "--log-file", log.Name()}
+		"--connect-to", s.addr, "--npn-list", "h2", "--tls13-ciphers", lab.CipherSuite, "--groups", lab.KeyExchange, "--log-file", log.Name()}
 	for field := range strings.Lines(browserFields) {
 		args = append(args, "-H", strings.TrimSpace(field))
 	}
@@ -58,7 +60,7 @@ func (h *h2load) count() (int, error) {
 
 // stop counts a lost connection as an error too: h2load neither logs nor replaces it.
 func (h *h2load) stop() (int, error) {
-	lost := max(0, h.connections-len(openFiles(h.Process.Pid, "socket:")))
+	lost := max(0, h.connections-len(lab.OpenFiles(h.Process.Pid, "socket:")))
 	_, err := h.count()
 	_ = h.Process.Kill() // It may have ended with its last connection.
 	_ = h.Wait()

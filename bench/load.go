@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"edgego/bench/lab"
 	"edgego/internal/testrig"
 )
 
@@ -47,7 +48,7 @@ func (s *server) startLoadProcess(name string, args ...string) (*loadProcess, er
 	if err := s.writeFile("openssl.cnf", opensslConf); err != nil {
 		return nil, err
 	}
-	p := &loadProcess{Cmd: pinned(exec.Command(bin, args...), s.rig.cpus[1])}
+	p := &loadProcess{Cmd: lab.Pinned(exec.Command(bin, args...), s.rig.cpus[1])}
 	p.Env = append(p.Environ(), "OPENSSL_CONF=openssl.cnf")
 	p.Dir, p.Stdout, p.Stderr = s.dir, &p.output, &p.output
 	p.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"edgego/bench/lab"
 )
 
 // A memoryCheck puts a fresh edgego through something that must not make it grow past a limit.
@@ -59,7 +61,7 @@ func (r *rig) peakMemory(ctx context.Context, check memoryCheck) (int, error) {
 	done := make(chan error)
 	go func() { done <- check.load(ctx, s) }()
 	for peak := 0; ; {
-		peak = max(peak, family{s.Pid()}.memory())
+		peak = max(peak, lab.Family{s.Pid()}.Memory())
 		select {
 		case s.failure = <-done:
 			return peak, s.failure

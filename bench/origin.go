@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"edgego/bench/lab"
 	"edgego/internal/testrig"
 )
 
@@ -52,7 +53,7 @@ func startOrigin(dir string, cpu int) (*origin, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := testrig.Serve(pinned(cmd, cpu), dir, addr)
+	p, err := testrig.Serve(lab.Pinned(cmd, cpu), dir, addr)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"edgego/bench/lab"
 	"edgego/internal/testrig"
 )
 
@@ -35,8 +36,8 @@ const nginxTLS = ` ssl%s;
 	ssl_certificate %q;
 	ssl_certificate_key %q;
 	ssl_protocols TLSv1.3;
-	ssl_ecdh_curve ` + keyExchange + `;
-	ssl_conf_command Ciphersuites ` + cipherSuite + `;
+	ssl_ecdh_curve ` + lab.KeyExchange + `;
+	ssl_conf_command Ciphersuites ` + lab.CipherSuite + `;
 	ssl_conf_command NumTickets 1;
 	ssl_session_tickets off;
 	ssl_session_cache %s;
@@ -69,7 +70,7 @@ func nginxCommand(s *server) (*exec.Cmd, error) {
 		gzip1:    gzip + "1;",
 		gzip6:    gzip + "6;",
 	}[pick(w.secure() && w.large(), copying, s.contender.sending)]
-	secure := fmt.Sprintf(nginxTLS, pick(w.protocol == h2, " http2", ""), s.rig.cert.file, s.rig.cert.keyFile,
+	secure := fmt.Sprintf(nginxTLS, pick(w.protocol == h2, " http2", ""), s.rig.cert.File, s.rig.cert.KeyFile,
 		pick(s.cores == 1, "builtin:20000", "shared:sessions:20m"))
 	cache := filepath.Join(pick(w.mode == miss, s.memDir(), s.dir), "cache")
 	return testrig.Nginx(s.dir, s.cores,
@@ -91,7 +92,7 @@ listen edge
 	server origin %s pool-purge-delay 1h%s
 %s`
 
-const haproxyTLS = " ssl crt %q alpn h2,http/1.1 ssl-min-ver TLSv1.3 curves " + keyExchange + " ciphersuites " + cipherSuite
+const haproxyTLS = " ssl crt %q alpn h2,http/1.1 ssl-min-ver TLSv1.3 curves " + lab.KeyExchange + " ciphersuites " + lab.CipherSuite
 
 const haproxyCache = `	http-request cache-use objects
 	http-response cache-store objects
@@ -120,7 +121,7 @@ func haproxyCommand(s *server) (*exec.Cmd, error) {
 			return nil, err
 		}
 	}
-	conf := fmt.Sprintf(haproxyConf, s.cores, bufsize, s.addr, pick(w.secure(), fmt.Sprintf(haproxyTLS, s.rig.cert.file), ""),
+	conf := fmt.Sprintf(haproxyConf, s.cores, bufsize, s.addr, pick(w.secure(), fmt.Sprintf(haproxyTLS, s.rig.cert.File), ""),
 		s.originAddr(), pick(w.h2Origin, " proto h2", ""), rest)
 	return exec.Command(bin, "-db", "-f", "haproxy.cfg"), s.writeFile("haproxy.cfg", conf)
 }

@@ -32,7 +32,7 @@ func h2oCommand(s *server) (*exec.Cmd, error) {
 		return nil, err
 	}
 	w, r := s.workload, s.rig
-	conf := fmt.Sprintf(h2oConf, s.cores, ip, port, pick(w.secure(), fmt.Sprintf(h2oTLS, r.cert.file, r.cert.keyFile), ""),
+	conf := fmt.Sprintf(h2oConf, s.cores, ip, port, pick(w.secure(), fmt.Sprintf(h2oTLS, r.cert.File, r.cert.KeyFile), ""),
 		pick(w.mode == static, fmt.Sprintf("file.dir: %q", r.origin.root), fmt.Sprintf(`proxy.reverse.url: "http://%s/"`, s.originAddr())))
 	if os.Geteuid() == 0 {
 		conf += "user: root\n" // The default user could not enter the folders.
@@ -76,7 +76,7 @@ func caddyCommand(s *server) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	conf := fmt.Sprintf(caddyConf, w.scheme(), port, ip, pick(w.secure(), fmt.Sprintf("tls %q %q", r.cert.file, r.cert.keyFile), ""),
+	conf := fmt.Sprintf(caddyConf, w.scheme(), port, ip, pick(w.secure(), fmt.Sprintf("tls %q %q", r.cert.File, r.cert.KeyFile), ""),
 		pick(w.mode == static, fmt.Sprintf("root * %q\n\tfile_server", r.origin.root), fmt.Sprintf(caddyProxy, w.originScheme(), s.originAddr())))
 	// Collecting garbage less often saves it CPU.
 	cmd := exec.Command("env", "GOGC=400", "XDG_DATA_HOME="+s.dir, "XDG_CONFIG_HOME="+s.dir, bin, "run", "--config", "Caddyfile")

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"edgego/bench/lab"
 	"edgego/internal/testrig"
 )
 
@@ -21,13 +22,13 @@ func (r *rig) printSetting() {
 		return strings.TrimSpace(string(content))
 	}
 	cpus := read("/proc/cpuinfo")
-	fmt.Printf("%s, %d CPUs, %.0f GiB, Linux %s, loopback, TCP congestion control %s.\n", field(cpus, "model name"), strings.Count(cpus, "processor\t"),
-		float64(statusField(read("/proc/meminfo"), "MemTotal"))*kib/gib,
+	fmt.Printf("%s, %d CPUs, %.0f GiB, Linux %s, loopback, TCP congestion control %s.\n", lab.Field(cpus, "model name"), strings.Count(cpus, "processor\t"),
+		float64(lab.StatusField(read("/proc/meminfo"), "MemTotal"))*kib/gib,
 		read("/proc/sys/kernel/osrelease"), read("/proc/sys/net/ipv4/tcp_congestion_control"))
 	fmt.Printf("nginx %s, HAProxy %s, Varnish %s, h2o %s, Caddy %s, wrk %s, h2load %s.\n",
 		version("nginx", "-v"), version("haproxy", "-v"), version("varnishd", "-V"), version("h2o", "-v"),
 		version(r.caddy, "version"), version("wrk", "-v"), version("h2load", "--version"))
-	fmt.Printf("TLS 1.3 with ECDSA P-256, %s and %s.\n", keyExchange, cipherSuite)
+	fmt.Printf("TLS 1.3 with ECDSA P-256, %s and %s.\n", lab.KeyExchange, lab.CipherSuite)
 	fmt.Printf("Medians of %d rounds of %s in short turns, over %d URLs. Memory leaves out the page cache, where nginx keeps its objects.\n",
 		r.rounds, r.duration, urls)
 }

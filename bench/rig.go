@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edgego/bench/lab"
 	"edgego/internal/testrig"
 )
 
@@ -26,7 +27,7 @@ type rig struct {
 	cpus   []int  // a one-core server's, then the load's and the origin's
 	floor  string
 	origin *origin
-	cert   certificate
+	cert   lab.Certificate
 	link   *link // nil until a workload needs it
 }
 
@@ -46,7 +47,7 @@ func (r *rig) setUp() (err error) {
 	if r.memDir, err = os.MkdirTemp("/dev/shm", "edgego-bench-"); err != nil {
 		return err
 	}
-	if r.cpus, err = twoCPUs(); err != nil {
+	if r.cpus, err = lab.TwoCPUs(); err != nil {
 		return err
 	}
 	if r.edgego != "" {
@@ -60,7 +61,7 @@ func (r *rig) setUp() (err error) {
 	if r.floor, err = testrig.Build(r.dir, "edgego/bench/floor"); err != nil {
 		return err
 	}
-	if r.cert, err = newCertificate(r.dir); err != nil {
+	if r.cert, err = lab.NewCertificate(r.dir, host); err != nil {
 		return err
 	}
 	if r.origin, err = startOrigin(r.dir, r.cpus[1]); err != nil {
@@ -70,7 +71,7 @@ func (r *rig) setUp() (err error) {
 		return nil // Nothing is timed, so the client may use any core.
 	}
 	runtime.GOMAXPROCS(1)
-	return pinSelf(r.cpus[1])
+	return lab.PinSelf(r.cpus[1])
 }
 
 func (r *rig) close() {

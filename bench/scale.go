@@ -17,6 +17,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"edgego/bench/lab"
 )
 
 // scaleWorkload has a million objects in memory and on disk, each with one of ten tags.
@@ -90,7 +92,7 @@ func bytesPerObject(ctx context.Context, s *server) (float64, error) {
 		if err := errors.Join(s.fetchCopies(ctx), s.awaitMetric(ctx, "edgego_cache_disk_objects"), s.awaitMetric(ctx, "edgego_cache_objects")); err != nil {
 			return 0, err
 		}
-		resident = append(resident, family{s.Pid()}.memory())
+		resident = append(resident, lab.Family{s.Pid()}.Memory())
 	}
 	_, size, err := s.ask(urls - 1)
 	return float64(resident[1]-resident[0])/float64(s.workload.objects()/2) - float64(size), err

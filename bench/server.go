@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"edgego/bench/lab"
 	"edgego/internal/testrig"
 )
 
@@ -22,7 +23,7 @@ type server struct {
 	dir         string
 	addr, admin string
 
-	processes family
+	processes lab.Family
 	load      load // nil unless one runs or is paused
 	last      reading
 	tally     tally
@@ -66,7 +67,7 @@ func (s *server) run() error {
 	if s.rig.scale {
 		cmd = exec.Command("env", append([]string{"GODEBUG=gctrace=1"}, cmd.Args...)...)
 	}
-	s.Process, err = testrig.Serve(pinned(cmd, s.rig.cpus[:s.cores]...), s.dir, s.addr)
+	s.Process, err = testrig.Serve(lab.Pinned(cmd, s.rig.cpus[:s.cores]...), s.dir, s.addr)
 	return err
 }
 
@@ -147,7 +148,7 @@ func (s *server) traffic() *traffic {
 
 func (s *server) endpoint() endpoint {
 	w := s.workload
-	e := endpoint{addr: s.addr, protocol: w.protocol, roots: s.rig.cert.roots, resume: w.resume}
+	e := endpoint{addr: s.addr, protocol: w.protocol, roots: s.rig.cert.Roots, resume: w.resume}
 	if w.mode == compress {
 		e.coding = pick(s.contender.isEdgego(), "zstd", "gzip")
 	}

@@ -3,57 +3,12 @@
 package main
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
-	"os"
-	"path/filepath"
-	"time"
+
+	"edgego/bench/lab"
 )
-
-// Every connection uses TLS 1.3 with these, as OpenSSL names them.
-const (
-	cipherSuite = "TLS_AES_128_GCM_SHA256"
-	keyExchange = "X25519"
-)
-
-// A certificate is the self-signed ECDSA P-256 identity of every server.
-type certificate struct {
-	file, keyFile string
-	roots         *x509.CertPool
-}
-
-func newCertificate(dir string) (certificate, error) {
-	// HAProxy looks for the key under this name.
-	c := certificate{filepath.Join(dir, "cert.pem"), filepath.Join(dir, "cert.pem.key"), x509.NewCertPool()}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return c, err
-	}
-	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: host},
-		DNSNames:    []string{host},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, // wrk sends the address as the name.
-		NotBefore:   time.Now().Add(-time.Hour),
-		NotAfter:    time.Now().AddDate(0, 3, 0),
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return c, err
-	}
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-	c.roots.AppendCertsFromPEM(certPEM)
-	return c, errors.Join(err, os.WriteFile(c.file, certPEM, 0o600),
-		os.WriteFile(c.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
-}
 
 // tlsConfig returns the settings for the client's next connection, which fails
 // unless it has the agreed parameters, and is full or resumed as intended.
@@ -72,7 +27,7 @@ func (c *client) tlsConfig() *tls.Config {
 		ClientSessionCache: c.tickets,
 		VerifyConnection: func(s tls.ConnectionState) error {
 			switch suite := tls.CipherSuiteName(s.CipherSuite); {
-			case suite != cipherSuite:
+			case suite != lab.CipherSuite:
 				return fmt.Errorf("the server chose %s", suite)
 			case s.NegotiatedProtocol != alpn && c.protocol != h1TLS:
 				return fmt.Errorf("the server does not speak %s", alpn)
@@ -94,5 +49,5 @@ ssl_conf = ssl
 system_default = agreed
 [agreed]
 MinProtocol = TLSv1.3
-Ciphersuites = ` + cipherSuite + `
-Groups = ` + keyExchange + "\n"
+Ciphersuites = ` + lab.CipherSuite + `
+Groups = ` + lab.KeyExchange + "\n"

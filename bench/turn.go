@@ -7,6 +7,8 @@ import (
 	"errors"
 	"math/rand/v2"
 	"time"
+
+	"edgego/bench/lab"
 )
 
 // A tally is what a server has done in its turns of one round.
@@ -18,7 +20,7 @@ type tally struct {
 // A reading is the state of a server's counters at one moment.
 type reading struct {
 	requests int
-	cpu      cpuTimes
+	cpu      lab.CPUTimes
 }
 
 // round takes one sample of each figure from each server. The servers take
@@ -63,7 +65,7 @@ func (s *server) turn(ctx context.Context, d time.Duration) (int, error) {
 		if err := s.load.pause(); err != nil {
 			return 0, err
 		}
-		s.tally.elapsed += s.processes.awaitIdle().Sub(start)
+		s.tally.elapsed += s.processes.AwaitIdle().Sub(start)
 	} else {
 		s.tally.elapsed += time.Since(start)
 	}
@@ -74,7 +76,7 @@ func (s *server) turn(ctx context.Context, d time.Duration) (int, error) {
 	if s.workload.pausable() {
 		return answered, nil
 	}
-	s.memory = max(s.memory, s.processes.memory())
+	s.memory = max(s.memory, s.processes.Memory())
 	return answered, s.stopLoad()
 }
 
@@ -104,7 +106,7 @@ func (s *server) beginLoad(ctx context.Context) error {
 	if err := rampUp(ctx, l, s.workload); err != nil {
 		return err
 	}
-	s.processes = familyOf(s.Pid())
+	s.processes = lab.FamilyOf(s.Pid())
 	s.last, err = s.read()
 	return err
 }
@@ -120,14 +122,14 @@ func (s *server) stopLoad() error {
 
 func (s *server) read() (reading, error) {
 	requests, err := s.load.count()
-	return reading{requests, s.processes.cpuTimes()}, err
+	return reading{requests, s.processes.CPUTimes()}, err
 }
 
 // account adds all that has happened since the last reading to the tally.
 func (s *server) account() error {
 	now, err := s.read()
 	s.tally.requests += now.requests - s.last.requests
-	s.tally.cpu += now.cpu.since(s.last.cpu)
+	s.tally.cpu += now.cpu.Since(s.last.cpu)
 	s.last = now
 	return err
 }
@@ -145,7 +147,7 @@ func (s *server) endRound(ctx context.Context) (err error) {
 	s.tally = tally{}
 	s.cpus = append(s.cpus, micros(t.cpu)/float64(t.requests))
 	s.intervals = append(s.intervals, micros(t.elapsed)/float64(t.requests))
-	s.memory = max(s.memory, s.processes.memory())
+	s.memory = max(s.memory, s.processes.Memory())
 
 	if s.rig.p99 && s.workload.rate > 0 {
 		p99, err := s.traffic().p99(ctx, s.rig.duration/3)
@@ -153,8 +155,8 @@ func (s *server) endRound(ctx context.Context) (err error) {
 			return err
 		}
 		s.p99s = append(s.p99s, micros(p99))
-		s.processes.awaitIdle()
-		s.last.cpu = s.processes.cpuTimes()
+		s.processes.AwaitIdle()
+		s.last.cpu = s.processes.CPUTimes()
 	}
 	if s.logs() {
 		s.dropped, err = s.metric("edgego_log_dropped_lines_total")

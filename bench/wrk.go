@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"edgego/bench/lab"
 )
 
 //go:embed load.lua
@@ -54,5 +56,5 @@ func (k *wrk) stop() (int, error) {
 	if err := errors.Join(syscall.Tgkill(k.Process.Pid, k.Process.Pid, syscall.SIGINT), k.resume(), k.Wait()); err != nil {
 		return 0, fmt.Errorf("wrk: %w\n%s", err, &k.output)
 	}
-	return strconv.Atoi(field(k.output.String(), "failed"))
+	return strconv.Atoi(lab.Field(k.output.String(), "failed"))
 }

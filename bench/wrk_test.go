@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"edgego/bench/lab"
 	"edgego/internal/testrig"
 )
 
@@ -15,7 +16,7 @@ func TestWrkStopsWhilePaused(t *testing.T) {
 	if _, err := testrig.Tool("wrk"); err != nil {
 		pick(os.Getenv("CI") == "true", t.Fatal, t.Skip)(err)
 	}
-	cpus, err := twoCPUs()
+	cpus, err := lab.TwoCPUs()
 	if err != nil {
 		pick(os.Getenv("CI") == "true", t.Fatal, t.Skip)(err)
 	}

@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package lab
 
 import (
 	"errors"
@@ -15,29 +15,32 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A family is a process and all its descendants.
-type family []int
+const kib = 1 << 10
 
-func familyOf(pid int) family {
+// A Family is a process and all its descendants.
+type Family []int
+
+// FamilyOf returns the family that a process has now.
+func FamilyOf(pid int) Family {
 	children := map[int][]int{}
 	for _, p := range numbered("/proc") {
-		parent := statusField(readProc(p, "status"), "PPid")
+		parent := StatusField(readProc(p, "status"), "PPid")
 		children[parent] = append(children[parent], p)
 	}
-	f := family{pid}
+	f := Family{pid}
 	for i := 0; i < len(f); i++ {
 		f = append(f, children[f[i]]...)
 	}
 	return f
 }
 
-// cpuTimes has the user and kernel time of all threads, by process.
-type cpuTimes map[int]time.Duration
+// CPUTimes has the user and kernel time of all threads, by process.
+type CPUTimes map[int]time.Duration
 
-// cpuTimes reads the CPU clocks, which count nanoseconds, of the processes
+// CPUTimes reads the CPU clocks, which count nanoseconds, of the processes
 // that still run. nginx's cache loader, for one, ends after a minute.
-func (f family) cpuTimes() cpuTimes {
-	times := cpuTimes{}
+func (f Family) CPUTimes() CPUTimes {
+	times := CPUTimes{}
 	for _, pid := range f {
 		var ts unix.Timespec
 		clock := ^int32(pid)<<3 | 2 // as clock_getcpuclockid(3) makes it
@@ -48,26 +51,27 @@ func (f family) cpuTimes() cpuTimes {
 	return times
 }
 
-func (t cpuTimes) since(earlier cpuTimes) (total time.Duration) {
+// Since returns the time used since an earlier reading.
+func (t CPUTimes) Since(earlier CPUTimes) (total time.Duration) {
 	for pid, used := range t {
 		total += used - earlier[pid]
 	}
 	return total
 }
 
-// awaitIdle waits for the family to finish its work, and returns when it did.
-func (f family) awaitIdle() time.Time {
+// AwaitIdle waits for the family to finish its work, and returns when it did.
+func (f Family) AwaitIdle() time.Time {
 	const (
 		still    = 5 * time.Millisecond // Another core's clock moves only at a scheduler tick.
 		patience = 250 * time.Millisecond
 	)
 	start := time.Now()
 	busy := start
-	for before := f.cpuTimes(); time.Since(busy) < still && time.Since(start) < patience; {
+	for before := f.CPUTimes(); time.Since(busy) < still && time.Since(start) < patience; {
 		polled := time.Now()
 		time.Sleep(time.Millisecond)
-		now := f.cpuTimes()
-		if now.since(before) > 100*time.Microsecond {
+		now := f.CPUTimes()
+		if now.Since(before) > 100*time.Microsecond {
 			busy = polled
 		}
 		before = now
@@ -75,14 +79,14 @@ func (f family) awaitIdle() time.Time {
 	return busy
 }
 
-// memory returns the family's resident bytes. Shared memory counts once, and
+// Memory returns the family's resident bytes. Shared memory counts once, and
 // a memfd counts in full, whether or not it is mapped in.
-func (f family) memory() int {
+func (f Family) Memory() int {
 	var private, shared int
 	for _, pid := range f {
 		status := readProc(pid, "status")
-		mapped := statusField(status, "RssShmem") * kib
-		private += statusField(status, "VmRSS")*kib - mapped
+		mapped := StatusField(status, "RssShmem") * kib
+		private += StatusField(status, "VmRSS")*kib - mapped
 		shared = max(shared, mapped, memfdBytes(pid))
 	}
 	return private + shared
@@ -90,7 +94,7 @@ func (f family) memory() int {
 
 func memfdBytes(pid int) int {
 	total, seen := 0, map[uint64]bool{}
-	for _, link := range openFiles(pid, "/memfd:") {
+	for _, link := range OpenFiles(pid, "/memfd:") {
 		var st unix.Stat_t
 		if unix.Stat(link, &st) == nil && !seen[st.Ino] {
 			seen[st.Ino] = true
@@ -100,8 +104,8 @@ func memfdBytes(pid int) int {
 	return total
 }
 
-// openFiles returns the links in /proc to a process's files whose names start with prefix.
-func openFiles(pid int, prefix string) (links []string) {
+// OpenFiles returns the links in /proc to a process's files whose names start with prefix.
+func OpenFiles(pid int, prefix string) (links []string) {
 	dir := fmt.Sprintf("/proc/%d/fd", pid)
 	for _, fd := range numbered(dir) {
 		link := filepath.Join(dir, strconv.Itoa(fd))
@@ -130,8 +134,8 @@ func numbered(dir string) []int {
 	return ids
 }
 
-// field returns the value of the first "name: value" line in text.
-func field(text, name string) string {
+// Field returns the value of the first "name: value" line in text.
+func Field(text, name string) string {
 	for line := range strings.Lines(text) {
 		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
 			return strings.TrimSpace(value)
@@ -140,14 +144,14 @@ func field(text, name string) string {
 	return ""
 }
 
-// statusField returns a numeric field without its unit, or zero if it is absent.
-func statusField(text, name string) int {
-	n, _ := strconv.Atoi(strings.TrimSuffix(field(text, name), " kB"))
+// StatusField returns a numeric field without its unit, or zero if it is absent.
+func StatusField(text, name string) int {
+	n, _ := strconv.Atoi(strings.TrimSuffix(Field(text, name), " kB"))
 	return n
 }
 
-// twoCPUs returns the first two CPUs that this process may use.
-func twoCPUs() ([]int, error) {
+// TwoCPUs returns the first two CPUs that this process may use.
+func TwoCPUs() ([]int, error) {
 	var set unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &set); err != nil {
 		return nil, err
@@ -164,14 +168,14 @@ func twoCPUs() ([]int, error) {
 	return cpus, nil
 }
 
-// pinned returns cmd confined to cpus from its first instruction, so that it
+// Pinned returns cmd confined to cpus from its first instruction, so that it
 // sizes itself for them.
-func pinned(cmd *exec.Cmd, cpus ...int) *exec.Cmd {
+func Pinned(cmd *exec.Cmd, cpus ...int) *exec.Cmd {
 	list := strings.ReplaceAll(strings.Trim(fmt.Sprint(cpus), "[]"), " ", ",")
 	return exec.Command("taskset", append([]string{"-c", list}, cmd.Args...)...)
 }
 
-// pinSelf confines every thread of this process to one CPU.
-func pinSelf(cpu int) error {
+// PinSelf confines every thread of this process to one CPU.
+func PinSelf(cpu int) error {
 	return exec.Command("taskset", "-a", "-p", "-c", strconv.Itoa(cpu), strconv.Itoa(os.Getpid())).Run()
 }
