@@ -127,24 +127,24 @@ func (r *Route) PassageTo(other *Route) Passage {
 	switch {
 	case !sameScripts && narrower && (other.Static == nil || other.HasOwnGuards()):
 		return NoPassage
-	case !sameScripts, r.hasGuardsOf(other, narrower): // a wider route's limits are not meant for this one
+	case !sameScripts, r.hasGuardsOf(other) && (!narrower || r.hasLimitsOf(other)): // a wider route's limits are not meant for this one
 		return StayHere
-	case other.hasGuardsOf(r, false):
+	case other.hasGuardsOf(r):
 		return HandOver
 	}
 	return NoPassage
 }
 
-// hasGuardsOf reports whether r turns away all the clients that other does.
-func (r *Route) hasGuardsOf(other *Route, withLimits bool) bool {
-	own := fieldsOf(reflect.ValueOf(r).Elem())
-	for i, f := range fieldsOf(reflect.ValueOf(other).Elem()) {
-		alone := new(Route)
-		fieldsOf(reflect.ValueOf(alone).Elem())[i].value.Set(f.value)
-		counts := alone.HasOwnGuards() && (withLimits || !strings.HasSuffix(f.key, "_limit"))
-		if counts && !reflect.DeepEqual(own[i].value.Interface(), f.value.Interface()) {
-			return false
-		}
-	}
-	return true
+func (r *Route) hasGuardsOf(other *Route) bool {
+	return meets(r.SignedURL, other.SignedURL) && meets(r.BasicAuth, other.BasicAuth) && meets(r.JWT, other.JWT) &&
+		meets(r.ForwardAuth, other.ForwardAuth) && meets(r.Allow, other.Allow) && meets(r.Deny, other.Deny)
+}
+
+func (r *Route) hasLimitsOf(other *Route) bool {
+	return meets(r.RateLimits, other.RateLimits) && meets(r.ConcurrencyLimits, other.ConcurrencyLimits) && meets(r.MaxBody, other.MaxBody)
+}
+
+// meets reports whether a setting is the wanted one, if any is.
+func meets[T any](setting, wanted T) bool {
+	return reflect.ValueOf(wanted).IsZero() || reflect.DeepEqual(setting, wanted)
 }

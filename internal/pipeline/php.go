@@ -1,11 +1,40 @@
 package pipeline
 
 import (
-	"errors"
+	"fmt"
+	"path/filepath"
 
+	"edgego/internal/config"
+	"edgego/internal/fastcgi"
 	"edgego/internal/msg"
+	"edgego/internal/origin/php"
+	"edgego/internal/origin/proxy"
+	"edgego/internal/stage/script"
 )
 
-func (p *Pipeline) withScript(_ place, next msg.Handler) (msg.Handler, error) { return next, nil }
+// withScript finds a php route's script before any guard sees the request.
+func (p *Pipeline) withScript(at place, next msg.Handler) (msg.Handler, error) {
+	if at.route.PHP == nil {
+		return next, nil
+	}
+	routes := func(req *msg.Request, path []byte) (*config.Route, msg.Handler, error) {
+		other, err := at.routes.Lookup(req, path)
+		if err != nil {
+			return nil, nil, err
+		}
+		return other.Config, other.Handler, nil
+	}
+	return script.NewResolver(at.route, routes, p.shared.Files, next), nil
+}
 
-func (p *Pipeline) buildPHP(place) (msg.Handler, error) { return nil, errors.ErrUnsupported }
+// buildPHP compresses and caches what scripts answer. Files are served as on a static route.
+func (p *Pipeline) buildPHP(at place) (msg.Handler, error) {
+	app := at.route.PHP
+	server := fastcgi.NewServer(&app.FastCGI, p.shared.Engine, p.shared.Errors)
+	origin := php.New(at.route, server, filepath.Join(p.config.DataDir, "uploads"), proxy.SetForwardingFields)
+	scripts, err := p.withStorage(at, fmt.Sprintf("php %q %q %q", app.Server.URL, app.ServerRoot, app.Env), origin)
+	if err != nil {
+		return nil, err
+	}
+	return script.NewSwitch(at.route, p.shared.Files, scripts), nil
+}
