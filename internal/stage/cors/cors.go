@@ -16,6 +16,7 @@ import (
 const (
 	stageName = "cors"
 	prefix    = "Access-Control-"
+	varyRoom  = 64
 )
 
 var (
@@ -25,9 +26,9 @@ var (
 
 	allowOrigin, allowMethods, allowHeaders = []byte(prefix + "Allow-Origin"), []byte(prefix + "Allow-Methods"), []byte(prefix + "Allow-Headers")
 
-	byOrigin    = []byte("Origin")
-	byPreflight = []byte(prefix + "Request-Method, " + prefix + "Request-Headers")
-	wildcard    = []byte("*")
+	byOrigin            = []byte("Origin")
+	byMethod, byHeaders = []byte(prefix + "Request-Method"), []byte(prefix + "Request-Headers")
+	wildcard            = []byte("*")
 )
 
 // Stage answers preflights, and gives every other response its Access-Control fields.
@@ -95,24 +96,24 @@ func (s *Stage) preflight(req *msg.Request, origin, method []byte) (*msg.Respons
 		resp.Header.Append(msg.Other, allowHeaders, names)
 	}
 	resp.Header.AppendFields(s.maxAge)
-	resp.Header.Add(msg.Vary, byPreflight)
+	resp.Header.AddVary(nil, byMethod, byHeaders)
 	return resp, nil
 }
 
 // Amend implements msg.Amender. The configuration alone decides, so the origin's own fields go.
 func (s *Stage) Amend(req *msg.Request, resp *msg.Response) {
 	for line := range bytes.Lines(resp.Block) {
-		if isAccessControl(line) {
+		if startsWith(line, prefix) || !s.public && startsWith(line, "Vary:") {
 			http1.Unpack(resp)
 			break
 		}
 	}
 	h := &resp.Header
-	h.DelFunc(func(f *msg.Field) bool { return isAccessControl(f.Name) })
+	h.DelFunc(func(f *msg.Field) bool { return startsWith(f.Name, prefix) })
 	origin := wildcard
 	if !s.public {
 		origin = req.Header.Get(msg.Origin)
-		h.Add(msg.Vary, byOrigin)
+		h.AddVary(req.Buffer(varyRoom), byOrigin)
 	}
 	if s.allows(origin) {
 		h.Append(msg.Other, allowOrigin, origin)
@@ -120,10 +121,10 @@ func (s *Stage) Amend(req *msg.Request, resp *msg.Response) {
 	}
 }
 
-func isAccessControl(name []byte) bool {
-	return len(name) > len(prefix) && msg.EqualFold(name[:len(prefix)], prefix)
-}
-
 func includes(list []string, word []byte) bool {
 	return slices.ContainsFunc(list, func(item string) bool { return item == "*" || msg.EqualFold(word, item) })
+}
+
+func startsWith(text []byte, start string) bool {
+	return len(text) >= len(start) && msg.EqualFold(text[:len(start)], start)
 }
