@@ -42,12 +42,17 @@ var signingKeys = sync.OnceValue(func() map[string]crypto.Signer {
 func (s *script) mint(args []string) {
 	var claims jwt.MapClaims
 	s.Check(json.Unmarshal([]byte(args[2]), &claims))
-	t, key := jwt.NewWithClaims(jwt.SigningMethodHS256, claims), any([]byte(args[1]))
-	if private := signingKeys()[args[1]]; private != nil {
-		t, key = jwt.NewWithClaims(jwt.GetSigningMethod(args[1]), claims), private
-		t.Header["kid"] = args[1]
+	s.Setenv(args[0], mintToken(args[1], claims))
+}
+
+func mintToken(signer string, claims jwt.MapClaims) string {
+	private := signingKeys()[signer]
+	if private == nil {
+		return surely(jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(signer)))
 	}
-	s.Setenv(args[0], surely(t.SignedString(key)))
+	t := jwt.NewWithClaims(jwt.GetSigningMethod(signer), claims)
+	t.Header["kid"] = signer
+	return surely(t.SignedString(private))
 }
 
 // pubkeys is "pubkeys FILE ALGORITHM…", which writes public keys as PEM.
@@ -67,10 +72,18 @@ func (s *script) issuer(args []string) {
 	if _, running := publishedKeys.Swap(s, args); running {
 		return
 	}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	server := httptest.NewServer(keySetOf(func() []string {
 		names, _ := publishedKeys.Load(s)
+		return names.([]string)
+	}))
+	s.Defer(server.Close)
+	s.env = append(s.env, "JWKS="+server.URL)
+}
+
+func keySetOf(names func() []string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
 		var set jwkset.JWKSMarshal
-		for _, name := range names.([]string) {
+		for _, name := range names() {
 			if name == "down" {
 				w.WriteHeader(http.StatusBadGateway)
 				return
@@ -79,9 +92,7 @@ func (s *script) issuer(args []string) {
 			set.Keys = append(set.Keys, key.Marshal())
 		}
 		_ = json.NewEncoder(w).Encode(set)
-	}))
-	s.Defer(server.Close)
-	s.env = append(s.env, "JWKS="+server.URL)
+	}
 }
 
 // settles is "settles STATUS TARGET [FIELD…]", which repeats a GET until it gets that status.

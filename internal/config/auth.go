@@ -117,29 +117,12 @@ func (f *ForwardAuth) check(d *decoder) {
 
 // checkFilled checks the name of a request field that a guard fills in.
 func (d *decoder) checkFilled(at Position, name string) {
-	framing := []string{"host", "connection", "content-length", "transfer-encoding", "keep-alive", "te", "trailer", "upgrade", "expect"}
 	switch lower := strings.ToLower(name); {
 	case name == "":
 	case !httpguts.ValidHeaderFieldName(name):
 		d.failf(at, "%q cannot be the name of a field", name)
-	case slices.Contains(framing, lower), lower == "forwarded", lower == "x-real-ip", strings.HasPrefix(lower, "x-forwarded-"):
+	case slices.Contains(framingFields, lower), slices.Contains(forwardingFields, lower):
 		d.failf(at, "%s is a field that edgego sets or removes itself; choose a name such as X-User", name)
-	}
-}
-
-// checkWords checks a list of methods or field names.
-func (d *decoder) checkWords(noun string, words []string) {
-	for i, word := range words {
-		if word != "" && !httpguts.ValidHeaderFieldName(word) {
-			d.failf(d.at[&words[i]], "%q cannot be a %s; write several as a list, in brackets", word, noun)
-		}
-	}
-}
-
-func (d *decoder) checkMethods(methods []string) {
-	d.checkWords("method", methods)
-	for i := range methods {
-		methods[i] = strings.ToUpper(methods[i])
 	}
 }
 
@@ -153,5 +136,3 @@ func (s *SignedURL) fromText(d *decoder, text string) error {
 	s.Secret = []string{secret}
 	return err
 }
-
-func (s *SignedURL) check(d *decoder) { d.checkMethods(s.Methods) }

@@ -62,9 +62,6 @@ func (c *CORS) fromText(d *decoder, text string) error {
 }
 
 func (c *CORS) check(d *decoder) {
-	d.checkMethods(c.Methods)
-	d.checkWords("field name", c.Headers)
-	d.checkWords("field name", c.Expose)
 	if !c.Credentials {
 		return
 	}

@@ -101,7 +101,7 @@ type SignedURL struct {
 	// The keys of the signatures. Any of them may have signed.
 	Secret []string `yaml:"secret" as:"secret" required:"true"`
 	// The methods that a signed URL is good for.
-	Methods []string `yaml:"methods" as:"method" default:"GET,HEAD"`
+	Methods []Method `yaml:"methods" as:"method" default:"GET,HEAD"`
 }
 
 // CORS is what the pages of other origins may do. Its short form is one of `origins`.
@@ -110,11 +110,11 @@ type CORS struct {
 	// or `http://localhost:*`; or `"*"` for all.
 	Origins []WebOrigin `yaml:"origins" as:"origin" required:"true"`
 	// The methods that preflights allow.
-	Methods []string `yaml:"methods" as:"method" default:"GET,HEAD,POST,PUT,PATCH,DELETE"`
+	Methods []Method `yaml:"methods" as:"method" default:"GET,HEAD,POST,PUT,PATCH,DELETE"`
 	// The request fields that preflights allow. By default they allow any.
-	Headers []string `yaml:"headers" as:"field name"`
+	Headers []FieldName `yaml:"headers" as:"field name"`
 	// The response fields that pages may read, beside the few that they always can.
-	Expose []string `yaml:"expose" as:"field name"`
+	Expose []FieldName `yaml:"expose" as:"field name"`
 	// Let pages send cookies and basic credentials. Not with `"*"` or `"null"` in `origins`.
 	Credentials bool `yaml:"credentials" default:"false"`
 	// How long a browser may remember a preflight.

@@ -41,6 +41,13 @@ func (p *Pipeline) withoutForgedClaims(_ place, next msg.Handler) (msg.Handler, 
 	return filled.Without(next), err
 }
 
+func withSiteCORS(at place, next msg.Handler) (msg.Handler, error) {
+	if at.site.CORS == nil {
+		return next, nil
+	}
+	return cors.Unrouted(at.site.CORS, next), nil
+}
+
 func (p *Pipeline) withCORS(at place, next msg.Handler) (msg.Handler, error) {
 	if c := cmp.Or(at.route.CORS, at.site.CORS); c != nil {
 		return cors.New(c, next), nil

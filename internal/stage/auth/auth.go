@@ -101,10 +101,13 @@ func (s *Stage) dropParams(req *msg.Request) {
 	}
 }
 
-// askedParam returns a parameter as the client sent it, whatever a rule or an earlier guard has done since.
+// askedParam returns a parameter, also one that a rule or an earlier guard has removed.
 func askedParam(req *msg.Request, name string) []byte {
+	if value, ok := req.Param(name); ok || req.Asked == nil {
+		return value
+	}
 	target := req.Target
-	req.Target = req.AskedTarget()
+	req.Target = req.Asked
 	value, _ := req.Param(name)
 	req.Target = target
 	return value

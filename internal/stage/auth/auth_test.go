@@ -69,7 +69,7 @@ func BenchmarkKnownToken(b *testing.B) {
 }
 
 func TestSignedForms(t *testing.T) {
-	stage := New([]Guard{Signed(&config.SignedURL{Secret: []string{"s"}, Methods: []string{"GET"}})}, false, admit)
+	stage := New([]Guard{Signed(&config.SignedURL{Secret: []string{"s"}, Methods: []config.Method{"GET"}})}, false, admit)
 	for signed, want := range map[string]string{
 		"/a?expires=4000000000":                "/a",
 		"/a?x=1;y=%2f&expires=4000000000":      "/a?x=1;y=%2f",

@@ -11,6 +11,7 @@ import (
 
 	"edgego/internal/config"
 	"edgego/internal/msg"
+	"edgego/internal/origin/proxy"
 	"edgego/internal/token"
 	"edgego/internal/upstream"
 )
@@ -107,16 +108,11 @@ func (f *forwarder) ask(req *msg.Request) (answer *msg.Response, address string,
 // describe tells the service what the client asked for, and returns its URL.
 func (f *forwarder) describe(req, question *msg.Request) string {
 	h := &question.Header
-	h.Del(aboutResource)
-	h.DelFunc(func(f *msg.Field) bool {
-		return f.ID == msg.Forwarded || msg.ReadsLike(f.Name, "x-real-ip") || msg.ReadsLike(f.Name[:min(len(f.Name), 12)], "x-forwarded-")
-	})
-	h.Add(msg.XForwardedFor, req.PeerText())
-	h.Add(msg.XForwardedProto, []byte(map[bool]string{true: "https", false: "http"}[req.Secure]))
-	h.Add(msg.XForwardedHost, req.Authority)
+	h.Del(aboutResource | 1<<msg.XForwardedHost) // the service must judge the host that we routed by
+	proxy.SetForwardingFields(question)
 	described.remove(h)
 	target := string(req.AskedTarget())
-	address := string(h.Get(msg.XForwardedProto)) + "://" + string(h.Get(msg.XForwardedHost)) + target
+	address := string(req.Scheme()) + "://" + string(req.Authority) + target
 	for i, value := range [...]string{req.Method, target, req.Method, target, address} {
 		h.AppendFields(msg.NewField(described.names[i], value))
 	}
@@ -172,8 +168,8 @@ func (c cookies) Amend(_ *msg.Request, resp *msg.Response) {
 func identityIn(h *msg.Header) *token.Identity {
 	id := new(token.Identity)
 	for _, f := range h.All() {
-		for _, prefix := range [...]string{"x-auth-request-", "remote-"} {
-			if len(f.Name) <= len(prefix) || !msg.EqualFold(f.Name[:len(prefix)], prefix) {
+		for _, prefix := range [...]string{"x-auth-request-", "remote-", "x-forwarded-"} {
+			if !msg.StartsLike(f.Name, prefix) {
 				continue
 			}
 			claim := token.Claim{Name: strings.ToLower(string(f.Name[len(prefix):])), Text: f.Value, Items: []string{}}

@@ -33,10 +33,11 @@ type signer struct {
 
 // Signed returns a guard that admits signed URLs until they expire.
 func Signed(c *config.SignedURL) Guard {
-	s := &signer{
-		methods:   c.Methods,
-		errMethod: msg.Refuse(http.StatusMethodNotAllowed, "a signed URL is not good for this method").With("Allow", strings.Join(c.Methods, ", ")),
+	s := new(signer)
+	for _, method := range c.Methods {
+		s.methods = append(s.methods, string(method))
 	}
+	s.errMethod = msg.Refuse(http.StatusMethodNotAllowed, "a signed URL is not good for this method").With("Allow", strings.Join(s.methods, ", "))
 	for _, secret := range c.Secret {
 		s.macs = append(s.macs, &sync.Pool{New: func() any { return hmac.New(sha256.New, []byte(secret)) }})
 	}

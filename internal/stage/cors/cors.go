@@ -49,36 +49,62 @@ func New(c *config.CORS, next msg.Handler) *Stage {
 	if c.Credentials {
 		s.granted = append(s.granted, msg.NewField(prefix+"Allow-Credentials", "true"))
 	}
-	if len(c.Expose) > 0 {
-		s.granted = append(s.granted, msg.NewField(prefix+"Expose-Headers", strings.Join(c.Expose, ", ")))
+	var exposed []string
+	for _, name := range c.Expose {
+		exposed = append(exposed, string(name))
+	}
+	if exposed != nil {
+		s.granted = append(s.granted, msg.NewField(prefix+"Expose-Headers", strings.Join(exposed, ", ")))
 	}
 	return s
 }
 
+// Unrouted returns a stage for what a site answers without a route: by a rule, or for want of one.
+func Unrouted(c *config.CORS, next msg.Handler) msg.Handler {
+	s := New(c, nil)
+	return msg.HandlerFunc(func(req *msg.Request) (*msg.Response, error) {
+		resp, err := next.Serve(req)
+		if req.Route.Path != "" {
+			return resp, err
+		} else if method := s.attend(req); method != nil {
+			return s.preflight(req, method) // such a resp holds nothing to release
+		}
+		return resp, err
+	})
+}
+
 // Serve implements msg.Handler.
 func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
+	if method := s.attend(req); method != nil {
+		return s.preflight(req, method)
+	}
+	return s.next.Serve(req)
+}
+
+// attend returns the method that a preflight asks about. It sees to any other request's response.
+func (s *Stage) attend(req *msg.Request) (method []byte) {
 	origin := req.Header.Get(msg.Origin)
 	if req.Trace != nil && origin != nil {
 		req.Trace.Note(stageName, "pages of %s %s read the response", origin, map[bool]string{true: "may", false: "may not"}[s.allows(origin)])
 	}
 	if req.Method == "OPTIONS" && origin != nil {
-		if method := req.Header.Find(prefix + "Request-Method"); method != nil {
-			return s.preflight(req, origin, method)
-		}
+		method = req.Header.Find(prefix + "Request-Method")
 	}
-	req.OnResponse(s)
-	return s.next.Serve(req)
+	if method == nil {
+		req.OnResponse(s)
+	}
+	return method
 }
 
 func (s *Stage) allows(origin []byte) bool {
 	return s.public || origin != nil && s.config.Allows(origin)
 }
 
-func (s *Stage) preflight(req *msg.Request, origin, method []byte) (*msg.Response, error) {
+func (s *Stage) preflight(req *msg.Request, method []byte) (*msg.Response, error) {
 	if req.Trace != nil {
 		req.Trace.Note(stageName, "this is a preflight for %s, which is answered here", method)
 	}
-	if !s.allows(origin) {
+	if !s.allows(req.Header.Get(msg.Origin)) {
 		return nil, errOrigin
 	} else if !includes(s.config.Methods, method) {
 		return nil, errMethod
@@ -103,13 +129,13 @@ func (s *Stage) preflight(req *msg.Request, origin, method []byte) (*msg.Respons
 // Amend implements msg.Amender. The configuration alone decides, so the origin's own fields go.
 func (s *Stage) Amend(req *msg.Request, resp *msg.Response) {
 	for line := range bytes.Lines(resp.Block) {
-		if startsWith(line, prefix) || !s.public && startsWith(line, "Vary:") {
+		if msg.StartsLike(line, prefix) || !s.public && msg.StartsLike(line, "Vary:") {
 			http1.Unpack(resp)
 			break
 		}
 	}
 	h := &resp.Header
-	h.DelFunc(func(f *msg.Field) bool { return startsWith(f.Name, prefix) })
+	h.DelFunc(func(f *msg.Field) bool { return msg.StartsLike(f.Name, prefix) })
 	origin := wildcard
 	if !s.public {
 		origin = req.Header.Get(msg.Origin)
@@ -121,10 +147,6 @@ func (s *Stage) Amend(req *msg.Request, resp *msg.Response) {
 	}
 }
 
-func includes(list []string, word []byte) bool {
-	return slices.ContainsFunc(list, func(item string) bool { return item == "*" || msg.EqualFold(word, item) })
-}
-
-func startsWith(text []byte, start string) bool {
-	return len(text) >= len(start) && msg.EqualFold(text[:len(start)], start)
+func includes[S ~string](list []S, word []byte) bool {
+	return slices.ContainsFunc(list, func(item S) bool { return item == "*" || msg.EqualFold(word, item) })
 }
