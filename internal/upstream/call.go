@@ -79,6 +79,9 @@ func (s *server) roundTrip(c call, authority, target []byte) (carrier, *msg.Resp
 			if !repeated && failure.Fault != msg.ClientFault { // a client's error is a shared value
 				failure.Unsent = true
 			}
+			if failure.Status == http.StatusGatewayTimeout && c.due.Expired() {
+				failure.Err = fmt.Errorf("%w: %w", tooLate(c.route.Timeout), failure.Err)
+			}
 			return nil, nil, failure
 		}
 		c.setWaits(s.responseTimeout)

@@ -118,6 +118,17 @@ func (c *conn) accept(req *msg.Request, head http1.Head) error {
 	return nil
 }
 
+func (c *conn) breaksOff(due clock.Time) (err error) {
+	for length := int(c.resp.Body.Length); err == nil && !c.body.Complete() && len(c.Buffered()) < length; {
+		c.Raw.SetReadDue(due)
+		_, err = c.Fill(length, false)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil
+	}
+	return err
+}
+
 // offered reports whether the protocol that an origin chose is in the client's list.
 func offered(list, chosen []byte) bool {
 	for protocol, rest := msg.NextElement(list); protocol != nil; protocol, rest = msg.NextElement(rest) {

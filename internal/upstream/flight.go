@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"edgego/internal/clock"
 	"edgego/internal/msg"
 	"edgego/internal/netio"
 )
@@ -21,6 +22,8 @@ type carrier interface {
 	exchange(call) (*msg.Response, error)
 	// reach says how far a request got that failed with err.
 	reach(err error) reach
+	// breaksOff waits until due for a small body of known length, and returns what cuts it short.
+	breaksOff(due clock.Time) error
 	// hold keeps a lease until the carrier is released.
 	hold(lease)
 	msg.Blamer

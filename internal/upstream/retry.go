@@ -16,6 +16,9 @@ import (
 // revisitPause is the longest wait before a server gets a request for the second time.
 const revisitPause = 50 * time.Millisecond
 
+// bodyWait is how long a head is held back for its small body.
+var bodyWait = 100 * time.Millisecond
+
 // attempt sends a call to one server after another, for as long as that is allowed.
 func (p *Pool) attempt(c call, authority, target []byte, now clock.Time) (carrier, lease, *msg.Response, *msg.Error) {
 	req := c.req
@@ -31,6 +34,12 @@ func (p *Pool) attempt(c call, authority, target []byte, now clock.Time) (carrie
 	}
 	for retries := 0; ; now = clock.Now() {
 		x, resp, failure := m.Endpoint.roundTrip(c, authority, target)
+		if failure == nil && p.awaitsBody(&c, resp) {
+			if err := x.breaksOff(clock.Now().Add(bodyWait)); err != nil {
+				resp, failure = nil, msg.AsError(x.Blame(err))
+				x.Release()
+			}
+		}
 		if req.Trace != nil {
 			p.explain(req, m, resp, failure)
 		} else {
@@ -64,7 +73,7 @@ func (p *Pool) attempt(c call, authority, target []byte, now clock.Time) (carrie
 // another returns the server that is to have a request after m, if any, and
 // whether that one has had it before.
 func (p *Pool) another(c *call, wish *balance.Wish, retries *int, m *member, resp *msg.Response, failure *msg.Error) (*member, bool) {
-	policy, now := cmp.Or(c.route.Retries, &p.config.Retries), clock.Now()
+	policy, now := p.retriesOf(c), clock.Now()
 	unsent := failure != nil && failure.Unsent
 	if !unsent && !mayRepeat(c.req, policy, resp, failure) {
 		return nil, false
@@ -88,10 +97,22 @@ func (p *Pool) another(c *call, wish *balance.Wish, retries *int, m *member, res
 	return p.servers.Pick(*wish, now), revisit
 }
 
+func isRepeatable(req *msg.Request) bool { return req.IsIdempotent() && req.Body.Stream == nil }
+
+// awaitsBody reports whether to see all of a response before passing it on. Many
+// servers write head and body apart, and one that dies between the two can be
+// replaced only while the client has neither.
+func (p *Pool) awaitsBody(c *call, resp *msg.Response) bool {
+	return len(p.servers.Members()) > 1 && resp.Body.Length > 0 && resp.Body.Length <= msg.GatherSize &&
+		isRepeatable(c.req) && p.retriesOf(c).Times > 0
+}
+
+func (p *Pool) retriesOf(c *call) *config.Retries { return cmp.Or(c.route.Retries, &p.config.Retries) }
+
 // mayRepeat decides about a request that may have arrived.
 func mayRepeat(req *msg.Request, policy *config.Retries, resp *msg.Response, failure *msg.Error) bool {
 	switch {
-	case !req.IsIdempotent() || req.Body.Stream != nil:
+	case !isRepeatable(req):
 		return false
 	case failure == nil:
 		return isListed(policy.Statuses, resp.Status)

@@ -85,6 +85,8 @@ func (s *stream) accept() {
 	s.resp.Body.Stream, s.resp.Body.Owner = &s.h2, s
 }
 
+func (s *stream) breaksOff(due clock.Time) error { return s.h2.BreaksOff(due) }
+
 // errCallCancelled resets the client's stream too. A 502 would read as a reason to try again.
 var errCallCancelled = msg.Refuse(msg.StatusClientGone, "the origin cancelled the call, as it does at the client's deadline")
 
