@@ -45,6 +45,7 @@ func (d *decoder) resolve(c *Config) {
 	d.resolveHubs(c)
 	d.resolvePurging(c)
 	d.resolveRules(c)
+	ignoreStickyCookies(c)
 	d.checkACME(c)
 	d.checkListeners(c)
 	d.checkHosts(c.Sites)
