@@ -29,7 +29,7 @@ func newGuards(c *config.Pool, former *Guards, log *slog.Logger) *Guards {
 		}
 	}
 	if c.MaxRequests > 0 {
-		if g.Queue = former.Queue; g.Queue == nil || g.Queue.places != c.MaxRequests || g.Queue.settings != c.Queue {
+		if g.Queue = former.Queue; g.Queue == nil || cap(g.Queue.taken) != c.MaxRequests || g.Queue.settings != c.Queue {
 			g.Queue = newQueue(c.MaxRequests, c.Queue)
 		}
 	}

@@ -1,28 +1,32 @@
 package balance
 
 import (
-	"context"
 	"sync/atomic"
-
-	"golang.org/x/sync/semaphore"
+	"time"
 
 	"edgego/internal/config"
 )
 
 // Queue bounds the requests under way in a pool, and those that wait for a place.
 type Queue struct {
-	places   int
 	settings config.Queue
-	free     *semaphore.Weighted // first come, first served
+	taken    chan struct{} // blocked senders are served in order
 	waiting  atomic.Int64
 }
 
 func newQueue(places int, settings config.Queue) *Queue {
-	return &Queue{places: places, settings: settings, free: semaphore.NewWeighted(int64(places))}
+	return &Queue{settings: settings, taken: make(chan struct{}, places)}
 }
 
 // TryEnter takes a place if one is free and nobody waits.
-func (q *Queue) TryEnter() bool { return q.free.TryAcquire(1) }
+func (q *Queue) TryEnter() bool {
+	select {
+	case q.taken <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
 
 // Join reports whether there is room to wait. If so, Wait must follow.
 func (q *Queue) Join() bool {
@@ -34,11 +38,16 @@ func (q *Queue) Join() bool {
 	return false
 }
 
-// Wait takes a place, unless ctx ends first.
-func (q *Queue) Wait(ctx context.Context) bool {
+// Wait takes a place, unless the timer fires first.
+func (q *Queue) Wait(timer <-chan time.Time) bool {
 	defer q.waiting.Add(-1)
-	return q.free.Acquire(ctx, 1) == nil
+	select {
+	case q.taken <- struct{}{}:
+		return true
+	case <-timer:
+		return false
+	}
 }
 
 // Leave gives a place back.
-func (q *Queue) Leave() { q.free.Release(1) }
+func (q *Queue) Leave() { <-q.taken }

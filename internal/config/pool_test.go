@@ -8,7 +8,7 @@ import (
 
 // balancedByDefault gives a pool the defaults of balancing and resilience.
 func balancedByDefault(p *Pool) *Pool {
-	p.Balance, p.HashBy, p.DNS = RoundRobin, "client", DNS{Every: 5 * time.Second}
+	p.Balance, p.HashBy, p.DNS = RoundRobin, "address", DNS{Every: 5 * time.Second}
 	p.Passive, p.Retries = PassiveCheck{Fails: 3, Pause: 10 * time.Second}, Retries{Times: 2, Budget: 2000}
 	p.Queue = Queue{Timeout: 5 * time.Second}
 	return p
@@ -50,7 +50,7 @@ func TestMistakesInPools(t *testing.T) {
 		server("url: 'http://10.0.0.1', resolve: addresses"): "2:56: resolve: http://10.0.0.1 has no name to look up",
 		server("url: 'http://_a._tcp.b:81', resolve: srv"):   "2:28: url: the ports come from the SRV records",
 		pool("hash_by: path"):                                "2:43: hash_by: it has no effect without balance: hash",
-		pool("balance: hash, hash_by: header"):               "2:58: hash_by: expected client, url",
+		pool("balance: hash, hash_by: header"):               "2:58: hash_by: expected address, url",
 		pool("dns: {every: 1s}"):                             "2:39: dns: it has no effect",
 		pool("queue: {size: 1}"):                             "2:41: queue: no request would wait",
 		pool("health: healthz"):                              "2:42: health: expected a path such as /healthz",

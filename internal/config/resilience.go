@@ -155,7 +155,7 @@ func (t Trait) Parts() (kind, name string) {
 func (t *Trait) fromText(_ *decoder, text string) error {
 	*t = Trait(text)
 	switch kind, name := t.Parts(); kind {
-	case "client", "url", "path", "host":
+	case "address", "url", "path", "host":
 		if name == "" {
 			return nil
 		}
@@ -168,5 +168,5 @@ func (t *Trait) fromText(_ *decoder, text string) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("expected client, url, path, host, header:NAME, cookie:NAME, query:NAME or claim:NAME, found %q", text)
+	return fmt.Errorf("expected address, url, path, host, header:NAME, cookie:NAME, query:NAME or claim:NAME, found %q", text)
 }

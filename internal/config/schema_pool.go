@@ -13,10 +13,10 @@ type Pool struct {
 	// How a server is chosen: in turn, by the fewest requests under way, by a
 	// consistent hash of `hash_by`, or by latency, load and errors. All heed weights.
 	Balance string `yaml:"balance" default:"round_robin" enum:"round_robin,least_requests,hash,adaptive"`
-	// What `balance: hash` keeps together: `client` (its address), `url`, `path`,
+	// What `balance: hash` keeps together: `address` (the client's), `url`, `path`,
 	// `host`, `header:NAME`, `cookie:NAME`, `query:NAME` or `claim:NAME`. Requests
 	// without it take turns.
-	HashBy Trait `yaml:"hash_by" as:"text" default:"client"`
+	HashBy Trait `yaml:"hash_by" as:"text" default:"address"`
 	// Keep each client on one server by a cookie, by default `edgego_pool_NAME`.
 	Sticky *Sticky `yaml:"sticky"`
 	// Checks that edgego makes of each server. By default there are none.

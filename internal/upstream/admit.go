@@ -104,10 +104,10 @@ func (p *Pool) enqueue(c *call, queue *balance.Queue) *msg.Error {
 	if !queue.Join() {
 		return p.shed(c.req, balance.QueueFull, queueFull)
 	}
-	ctx, stop := waitContext(c.req, c.atMost(p.config.Queue.Timeout))
-	defer stop()
+	timer := beginWait(c.req, c.atMost(p.config.Queue.Timeout))
+	defer timer.end()
 	switch {
-	case queue.Wait(ctx):
+	case queue.Wait(timer.C):
 		return nil
 	case c.req.Cancel.Fired():
 		return msg.ErrClientGone

@@ -43,11 +43,11 @@ func (c *call) atMost(wait time.Duration) time.Duration {
 
 // await waits for an event, a while at most, or until the client has gone.
 func (c *call) await(event <-chan struct{}, wait time.Duration) {
-	ctx, stop := waitContext(c.req, c.atMost(wait))
-	defer stop()
+	timer := beginWait(c.req, c.atMost(wait))
+	defer timer.end()
 	select {
 	case <-event:
-	case <-ctx.Done():
+	case <-timer.C:
 	}
 }
 

@@ -1,12 +1,10 @@
 package upstream
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"edgego/internal/clock"
 	"edgego/internal/config"
@@ -108,28 +106,17 @@ func (s *server) awaitShared(req *msg.Request, due clock.Time) error {
 	if under == nil {
 		under, wait = new(attempt), min(wait, starvedRetry)
 	}
-	ctx, stop := waitContext(req, wait)
-	defer stop()
+	timer := beginWait(req, wait)
+	defer timer.end()
 	select {
 	case <-under.done:
 		return under.err
-	case <-ctx.Done():
+	case <-timer.C:
 	}
 	if due.Expired() || req.Cancel.Fired() {
 		return errBusy
 	}
 	return nil
-}
-
-// waitContext detaches a request, and ends after a while or when its client has gone.
-func waitContext(req *msg.Request, wait time.Duration) (ctx context.Context, stop func()) {
-	req.Detach()
-	ctx, cancel := context.WithTimeout(context.Background(), wait)
-	req.Cancel.Watch(msg.AbortFunc(cancel))
-	return ctx, func() {
-		req.Cancel.Unwatch()
-		cancel()
-	}
 }
 
 // addShared dials a connection and takes its first stream. It returns nothing if

@@ -79,7 +79,7 @@ func (p *Pool) Send(req *msg.Request, authority, target []byte) {
 func HashOf(req *msg.Request, t config.Trait) uint64 {
 	var value []byte
 	switch kind, name := t.Parts(); kind {
-	case "client":
+	case "address":
 		value = req.PeerText()
 	case "url":
 		value = append(append(req.Buffer(len(req.Authority)+len(req.Target)), req.Authority...), req.Target...)

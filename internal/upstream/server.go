@@ -119,12 +119,12 @@ func (s *server) awaitTurn(req *msg.Request, due clock.Time, again bool) (c *con
 		return <-turn, true
 	}
 	s.closeShared() // an idle one may be what is in the way
-	ctx, stop := waitContext(req, due.Sub(clock.Now()))
-	defer stop()
+	timer := beginWait(req, due.Sub(clock.Now()))
+	defer timer.end()
 	select {
 	case c = <-turn:
 		return c, true
-	case <-ctx.Done():
+	case <-timer.C:
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
