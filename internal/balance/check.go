@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"syscall"
 	"time"
 
 	"edgego/internal/clock"
@@ -63,8 +64,8 @@ func (p *Pool[T]) probe(m *Member[T]) (err error) {
 		err = p.transport.Probe(ctx, m.Endpoint)
 	} else if conn, failure := new(net.Dialer).DialContext(ctx, m.origin.Network, m.origin.Address); failure == nil {
 		_ = conn.Close()
-	} else {
-		err = failure
+	} else if err = failure; errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		return ErrInconclusive
 	}
 	if err != nil && ctx.Err() != nil && !errors.Is(err, ErrInconclusive) {
 		return fmt.Errorf("no answer within %v (health.timeout)", check.Timeout)

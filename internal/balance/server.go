@@ -1,6 +1,7 @@
 package balance
 
 import (
+	"cmp"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -47,9 +48,9 @@ func (s *Server) Done() { s.ended.Add(1) }
 
 // Result is how a server dealt with a request. One that the client gave up has none.
 type Result struct {
-	Failure error // why it counts against the server's health, if it does
-	Erred   bool  // it was answered, but with an error
-	Took    time.Duration
+	Failure error         // why it counts against the server's health, if it does
+	Erred   bool          // it was answered, but with an error
+	Took    time.Duration // 0 if that is not known
 }
 
 // Observe learns from a request.
@@ -108,8 +109,9 @@ func (r record) fadedAt(now clock.Time) record {
 
 func (r *record) add(took time.Duration, bad bool, now clock.Time) {
 	const worstLatency = 60
-	latency, errors := took.Seconds(), 0.0
-	if *r = r.fadedAt(now); bad { // or else a server that fails at once would look the fastest
+	*r = r.fadedAt(now)
+	latency, errors := cmp.Or(took.Seconds(), r.latency), 0.0
+	if bad { // or else a server that fails at once would look the fastest
 		latency, errors = max(latency, min(4*r.latency, worstLatency)), 1
 	}
 	r.latency += sampleWeight * (latency - r.latency)

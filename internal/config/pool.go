@@ -105,7 +105,9 @@ func ignoreStickyCookies(c *Config) {
 			}
 		}
 		for _, p := range pools {
-			note(p.Sticky)
+			if p != nil { // or else a rule names it wrongly
+				note(p.Sticky)
+			}
 		}
 		for _, r := range s.Routes {
 			if r.Cache != nil {

@@ -36,7 +36,10 @@ func (l lease) end() {
 
 // Forward is RoundTrip under a route's timeouts and retries.
 func (p *Pool) Forward(req *msg.Request, authority, target []byte, route *config.Forwarding) (*msg.Response, error) {
-	c, now := call{req: req, route: route}, clock.Now()
+	c, now := call{req: req, route: route}, req.Start
+	if !p.timeless || route.Timeout > 0 {
+		now = clock.Now()
+	}
 	if route.Timeout > 0 {
 		c.due = now.Add(route.Timeout)
 	}

@@ -162,10 +162,8 @@ func (c *conn) Release() {
 	clean := complete && uploaded && len(c.Buffered()) == 0 && c.layerIsEmpty()
 	c.Conn.Release()
 	c.Unbind()
-	c.cancel, c.upload = nil, nil
 	held := c.lease
-	c.lease = lease{}
-	defer held.end() // last, so that the next in the queue finds this connection
+	c.cancel, c.upload, c.lease = nil, nil, lease{}
 	switch {
 	case clean && c.keepAlive:
 		c.idleSince = clock.Now()
@@ -177,6 +175,7 @@ func (c *conn) Release() {
 		c.Raw.Abort()
 		c.discard()
 	}
+	held.end() // last, so that the next in the queue finds this connection
 }
 
 // layerIsEmpty reports whether TLS holds no bytes beyond the response. They

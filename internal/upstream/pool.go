@@ -14,10 +14,11 @@ import (
 
 // Pool is the servers that may answer a route's requests.
 type Pool struct {
-	config  *config.Pool
-	servers *balance.Pool[*server]
-	content string
-	report  func(*msg.Request, *msg.Error)
+	config   *config.Pool
+	servers  *balance.Pool[*server]
+	content  string
+	timeless bool // with one server and no breaker, no choice depends on the clock
+	report   func(*msg.Request, *msg.Error)
 }
 
 type member = balance.Member[*server]
@@ -25,10 +26,11 @@ type member = balance.Member[*server]
 func newPool(cfg *config.Pool, predecessor *Pool, t *transport, log *slog.Logger) *Pool {
 	urls := urlsOf(cfg)
 	p := &Pool{config: cfg, content: fmt.Sprintf("%q %q", cfg.Name, urls), report: t.registry.report}
+	p.timeless = len(cfg.Servers) == 1 && cfg.Servers[0].Resolve == "" && cfg.Breaker == nil && cfg.Balance != config.Adaptive
 	var former *balance.Pool[*server]
 	if predecessor != nil {
 		former = predecessor.servers
-		if slices.ContainsFunc(urlsOf(predecessor.config), func(url string) bool { return slices.Contains(urls, url) }) {
+		if slices.ContainsFunc(predecessor.config.Servers, func(s config.Server) bool { return !s.Backup && slices.Contains(urls, s.Origin.URL) }) {
 			p.content = predecessor.content
 		}
 	}
@@ -45,8 +47,8 @@ func urlsOf(cfg *config.Pool) (urls []string) {
 }
 
 // Content names what the pool serves. A pool's servers all hold the same, so a
-// reload that keeps any one of them keeps the name. One that replaces all may
-// have put another application in their place.
+// reload that keeps any one of them keeps the name. One that replaces all but the
+// backups, which may only say sorry, may have put another application in their place.
 func (p *Pool) Content() string { return p.content }
 
 // HasBasePath reports whether the URL of some server has a path.

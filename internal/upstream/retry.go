@@ -59,7 +59,7 @@ func (p *Pool) attempt(c call, authority, target []byte, now clock.Time) (carrie
 		}
 		if m.Done(); next == nil {
 			if errors.Is(failure, errBusy) {
-				p.shed(req, balance.NoConnection, failure)
+				failure = p.shed(req, balance.NoConnection, failure)
 			}
 			return nil, lease{}, nil, failure
 		}
