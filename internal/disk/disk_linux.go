@@ -42,12 +42,6 @@ func Resident(f *os.File, offset, length int64) bool {
 	return true
 }
 
-// ReadResident fills p, which is not empty, if that takes no waiting for the disk.
-func ReadResident(f *os.File, p []byte, offset int64) bool {
-	n, errno := readWithoutWaiting(f, p, offset)
-	return errno == 0 && n == len(p)
-}
-
 // SyncData is Sync without the times of the file, which would cost a journal entry.
 func SyncData(f *os.File) error { return os.NewSyscallError("fdatasync", unix.Fdatasync(int(f.Fd()))) }
 

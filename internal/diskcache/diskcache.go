@@ -9,11 +9,13 @@ import (
 	"errors"
 	"log/slog"
 	"math/bits"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"edgego/internal/clock"
+	"edgego/internal/disk"
 	"edgego/internal/purge"
 	"edgego/internal/store"
 )
@@ -35,6 +37,8 @@ type Tier struct {
 	most    load // in all
 	each    load // in a segment
 	recent  uint32
+
+	isResident func(f *os.File, offset, length int64) bool
 
 	loaded    chan struct{}
 	patientTo clock.Time // until when a lookup waits for that
@@ -101,6 +105,9 @@ func Open(folder Folder, o Options) (_ *Tier, err error) {
 	t.lend(int64(buckets) * bucketSize)
 	if err := t.openJournal(); err != nil {
 		t.breakDown(err)
+	}
+	if t.isResident = disk.Resident; t.journal.file != nil {
+		t.isResident = disk.ResidenceTest(t.journal.file.OS())
 	}
 	go t.load()
 	return t, nil

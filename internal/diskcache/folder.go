@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -69,6 +70,9 @@ func (f *osFolder) Open(name string, create bool) (File, error) {
 	file, err := os.OpenFile(filepath.Join(f.path, name), flags, 0o600)
 	if err != nil {
 		return nil, err
+	}
+	if strings.HasSuffix(name, recordsSuffix) {
+		disk.Scattered(file)
 	}
 	return osFile{file}, nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"edgego/internal/disk"
 )
 
 // load builds the index from the segments, oldest first.
@@ -113,8 +115,12 @@ func (t *Tier) indexListed(s *segment, entries []byte) {
 func (t *Tier) scan(s *segment, offset int64) error {
 	r := &Record{tier: t, segment: s, seed: t.seed}
 	defer r.dropBuffer()
-	for offset < s.size && s.count+2 <= len(s.entries) {
+	for fetchedTo := offset; offset < s.size && s.count+2 <= len(s.entries); {
 		at := place{s.number, uint32(offset)}
+		if offset >= fetchedTo && r.bodySize < pieceSize { // among larger records, only the heads are read
+			fetchedTo = min(offset+fetchAhead, s.size)
+			disk.Fetch(s.file.OS(), offset, fetchedTo-offset)
+		}
 		if err := r.readHead(nil, at.offset, min(s.size-offset, usualHead)); errors.Is(err, errDamaged) || errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

@@ -21,6 +21,8 @@ const (
 	usualHead = 2 << 10
 	// pieceSize is how much of a large body is read at a time.
 	pieceSize = 256 << 10
+	// fetchAhead is how much of a large body the disk is asked for at once.
+	fetchAhead = 2 << 20
 	// odometerUnit is the step in which bytes read are counted.
 	odometerUnit = 256
 )
@@ -73,6 +75,7 @@ func (t *Tier) open(w msg.Worker, key store.Key, anyVariant bool) *Record {
 	}
 	size := int64(r.entry.size)
 	if size > msg.ZeroCopyFrom+usualHead {
+		r.expect(w, r.segment, int64(r.entry.offset), size)
 		size = usualHead
 	}
 	if err := r.readHead(w, r.entry.offset, size); err != nil {
@@ -103,6 +106,16 @@ func (t *Tier) locate(key store.Key, anyVariant bool) (r *Record, swept purge.Se
 	return r, swept
 }
 
+// expect has a large body fetched if the kernel lacks it, and then it must be verified again.
+func (r *Record) expect(w msg.Worker, s *segment, offset, size int64) {
+	if w == nil || r.entry.has(verified) && r.tier.isResident(s.file.OS(), offset, size) {
+		return
+	}
+	r.entry.flags.And(^uint32(verified))
+	w.Detach()
+	disk.Fetch(s.file.OS(), offset, min(size, fetchAhead))
+}
+
 // readHead reads the first size bytes of a record, or its whole head if that is longer.
 func (r *Record) readHead(w msg.Worker, offset uint32, size int64) error {
 	for size = max(size, fixedSize); ; size = int64(headSize(r.buffer.B)) {
@@ -130,6 +143,9 @@ func read(w msg.Worker, f File, p []byte, offset int64) error {
 		return nil
 	}
 	detach(w)
+	if disk.Fetch(f.OS(), offset, int64(len(p))); w != nil && disk.Await(f.OS(), p, offset) {
+		return nil
+	}
 	defer disk.Turn()()
 	_, err := f.ReadAt(p, offset)
 	return err
@@ -178,18 +194,18 @@ func (r *Record) Verify(w msg.Worker) bool {
 	if r.small != nil {
 		return r.Read(w, nil) == nil
 	}
-	e, resident := r.entry, func() bool {
-		return r.entry.has(verified) && disk.Resident(r.holder.file.OS(), int64(r.body.offset), r.bodySize)
+	e := r.entry
+	if int64(e.size) < r.bodySize { // an earlier record has it
+		r.expect(w, r.holder, int64(r.body.offset), r.bodySize)
 	}
-	if resident() {
+	if e.has(verified) {
 		return true
 	}
-	e.flags.And(^uint32(verified))
 	detach(w)
 	turn := &r.tier.verifying[e.url%uint64(len(r.tier.verifying))]
 	turn.Lock()
 	defer turn.Unlock()
-	if !e.has(verified) && r.Read(nil, nil) != nil { // unless another request has just done it
+	if !e.has(verified) && r.Read(w, nil) != nil { // unless another request has just done it
 		return false
 	}
 	e.flags.Or(verified)
@@ -222,6 +238,9 @@ func (r *Record) readLarge(w msg.Worker, take func([]byte) error) (sum uint64, e
 	defer piece.Release()
 	for done := int64(0); done < r.bodySize && err == nil; done += pieceSize {
 		p := piece.B[:min(r.bodySize-done, pieceSize)]
+		if next := done + fetchAhead - pieceSize; next < r.bodySize {
+			disk.Fetch(r.holder.file.OS(), int64(r.body.offset)+next, min(r.bodySize-next, pieceSize))
+		}
 		if err := read(w, r.holder.file, p, int64(r.body.offset)+done); err != nil {
 			r.discard(err)
 			return 0, err

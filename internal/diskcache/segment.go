@@ -34,7 +34,9 @@ type segment struct {
 // load is what a tier is limited in.
 type load struct{ bytes, entries int64 }
 
-func recordsName(number uint32) string { return fmt.Sprintf("%08x.records", number) }
+const recordsSuffix = ".records"
+
+func recordsName(number uint32) string { return fmt.Sprintf("%08x%s", number, recordsSuffix) }
 
 func listName(number uint32) string { return fmt.Sprintf("%08x.list", number) }
 
