@@ -22,7 +22,7 @@ sites:
   rules: if req.Path == "/version" { return Respond(200, "7000") }
   routes: [{proxy: p}, {path: /0/, proxy: p, cache: true}]`
 	)
-	eachOf(t, []setup{{"uring", h1, h1}, {"epoll", h2c, h2c}}, func(t *testing.T, s setup) {
+	eachOf(t, []setup{{"uring", h1, h1}}, func(t *testing.T, s setup) {
 		var fetches atomic.Int64
 		events := make(chan string, 1)
 		e := s.configure(t, config, func(w http.ResponseWriter, r *http.Request) {

@@ -58,7 +58,7 @@ func checkPromises(t *testing.T, c *Config) {
 		t.Errorf("accepted %+v", c)
 	}
 	for _, s := range c.Sites {
-		if len(s.Listen) == 0 || len(s.Routes) == 0 {
+		if len(s.Listen) == 0 || len(s.Routes) == 0 && s.Rules.Program == nil && s.Redirects.Table == nil {
 			t.Errorf("accepted the site %+v", s)
 		}
 		for _, l := range s.Listen {
@@ -68,7 +68,7 @@ func checkPromises(t *testing.T, c *Config) {
 		}
 		for _, r := range s.Routes {
 			proxied := r.Pool != nil && c.Pools[r.Pool.Name] == r.Pool && len(r.Pool.Servers) > 0
-			if !strings.HasPrefix(r.Path, "/") || proxied == (r.Static != nil) {
+			if !strings.HasPrefix(r.Path, "/") || proxied == (r.Static != nil || r.Respond != nil || r.PHP != nil || r.Hub != nil) {
 				t.Errorf("accepted the route %+v", r)
 			}
 		}

@@ -18,6 +18,7 @@ func (r *Rules) fromNode(d *decoder, f field, n *yaml.Node) {
 	at := d.position(n)
 	switch {
 	case isNull(n):
+		d.compileRules(r, d.file, "", nil)
 	case n.Kind == yaml.MappingNode:
 		d.decodeStruct(reflect.ValueOf(r).Elem(), at, d.entries(n, 0))
 		if text, ok := d.readText("file", r.File, d.at[&r.File]); ok {
@@ -70,6 +71,17 @@ func (d *decoder) failIn(file string, errs []rulelang.Error) {
 }
 
 func positionIn(file string, p rulelang.Place) Position { return Position{file, p.Line, p.Column} }
+
+// check asks for routes, unless rules or redirects may answer instead.
+func (s *Site) check(d *decoder) {
+	switch {
+	case len(s.Routes) > 0, d.given(&s.Rules), d.given(&s.Redirects), d.spent():
+	case !d.given(&s.Routes):
+		d.failf(d.at[s], `this site needs "routes"`)
+	case d.at[&s.Routes] != d.at[s]: // or else it was misspelt, which has been reported
+		d.failf(d.at[&s.Routes], "routes: the list is empty")
+	}
+}
 
 // resolveRules finds the pools that rules choose.
 func (d *decoder) resolveRules(c *Config) {

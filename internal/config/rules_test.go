@@ -42,6 +42,8 @@ func TestRuleAndRouteMistakes(t *testing.T) {
 		{ruledSite + "redirects: o.txt", "from;to\r/a;/b\r/c;d", "o.txt:3:4: expected a path"},
 		{ruledSite + "redirects: o.txt", "PK\x03\x04\x00", "e.yaml:4:16: redirects: o.txt is not text"},
 		{route + "{respond: {status: 204, body: a}}}", "", "e.yaml:1:50: status: a 204 response has no body"},
+		{"sites: {listen: 8080}", "", `e.yaml:1:8: this site needs "routes"`},
+		{"sites: {listen: 8080, rules: return Abort(1)}", "", "e.yaml:1:43: expected a status"},
 		{route + "{respond: 99}}", "", "e.yaml:1:41: status: must be at least 200"},
 		{route + "{respond: {location: a.test}}}", "", "e.yaml:1:52: location: expected a path"},
 		{route + "{respond: ok, cache: true}}", "", "e.yaml:1:52: cache: a fixed response has no origin"},
@@ -56,6 +58,43 @@ func TestRuleAndRouteMistakes(t *testing.T) {
 		_, err := newDecoder(testMachine()).load("e.yaml")
 		if got := fmt.Sprint(err); !strings.Contains(got, tt.want) || strings.Contains(got, "\n") {
 			t.Errorf("%s:\n got %s\nwant %s", tt.main, got, tt.want)
+		}
+	}
+}
+
+func TestRulesReachNoGuardedPool(t *testing.T) {
+	const sites = `
+pools: {admin: {servers: "http://admin"}, beta: {servers: "http://beta"}}
+sites:
+  listen: 8080
+  routes:
+    - {path: /, proxy: "http://app"}
+    - {path: /admin/, proxy: admin, allow: 10.0.0.0/8}
+    - {path: /admin/health, proxy: "http://app"}
+    - {path: /half/, proxy: admin, allow: 10.0.0.0/8, match: {methods: POST}}
+    - {path: /files/, static: .}
+  rules: |
+    `
+	const use = ` { UsePool("admin") }`
+	for rules, open := range map[string]string{
+		`UsePool("beta")`:         "",
+		`UsePool("admin")`:        "/",
+		`UsePool("http://admin")`: "/",
+		`if req.Path == "/admin" || strings.HasPrefix(req.Path, "/admin/v2/")` + use:                       "",
+		`if strings.HasPrefix(req.Path, "/files/") { if req.HasQuery("a")` + use + "}":                     "",
+		`if strings.HasPrefix(req.Path, "/admin")` + use:                                                   "/",
+		`if strings.HasPrefix(req.Path, "/admin/")` + use:                                                  "/admin/health",
+		`if req.Path == "/half/a"` + use:                                                                   "/",
+		`if req.Path == "/admin" {} else` + use:                                                            "/",
+		`if req.Path == "/admin"` + use + `; if req.Path == "/b" { return Rewrite("/c") }`:                 "",
+		`if req.Path == "/admin"` + use + `; if req.HasQuery("a") { return Rewrite("/c") }`:                "/",
+		`if req.Path == "/admin" { UsePool("admin"); return Rewrite("/admin/v2/" + req.Query("a") + "") }`: "",
+	} {
+		inFolder(t, "e.yaml", sites+rules)
+		_, err := newDecoder(testMachine()).load("e.yaml")
+		want := fmt.Sprintf("requests of the unguarded route %q to the servers of the guarded route at e.yaml:7:7", open)
+		if (err == nil) != (open == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", rules, err)
 		}
 	}
 }

@@ -21,8 +21,9 @@ type Site struct {
 	// site listens on, as they may in a container.
 	RedirectPort int `yaml:"redirect_port" min:"1" max:"65535"`
 	// The routes. The longest matching path wins; their order matters only among
-	// those that have the same path and a `match`.
-	Routes []*Route `yaml:"routes" required:"true"`
+	// those that have the same path and a `match`. A site without `rules` or
+	// `redirects` needs at least one.
+	Routes []*Route `yaml:"routes"`
 
 	Ruling
 	Purging

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // The columns of a table.
@@ -39,6 +41,7 @@ type tableReader struct {
 	skipped  []int        // the lines of rows with several cells that were taken for a header
 	begun    bool         // the rows above the first redirect are past
 	from, to source
+	last     []func() // what to do once all rows are read
 	errs     []Error
 }
 
@@ -63,6 +66,9 @@ func ReadTable(text string) (*Table, []Error) {
 	}
 	if r.errs != nil {
 		return nil, r.errs
+	}
+	for _, do := range r.last {
+		do()
 	}
 	return r.Table, nil
 }
@@ -189,7 +195,19 @@ func (r *tableReader) redirect(values [columns]string) (column int, err error) {
 		}
 	}
 	line, _ := r.csv.FieldPos(0)
+	if !norm.NFC.IsNormal(r.from.path) {
+		r.addComposed(target, status, line)
+	}
 	return columnFrom, r.add(r.from, target, status, line)
+}
+
+// addComposed has a row whose accents are characters of their own, as in macOS's
+// file names, also match the spelling that browsers send, unless another row does.
+func (r *tableReader) addComposed(target string, status, line int) {
+	from := source{bytes.Clone(r.from.host), norm.NFC.Append(nil, r.from.path...), bytes.Clone(r.from.query)}
+	if !from.loopsTo(r.to) {
+		r.last = append(r.last, func() { _ = r.add(from, target, status, line) })
+	}
 }
 
 // fail notes a mistake in a cell of the row last read.

@@ -63,16 +63,33 @@ func (t *Table) lookup(s source) (r row, slot uint64, ok bool) {
 // clean. A row that names the query comes first, and then one that names the host.
 func (t *Table) Find(req Request, host, path []byte) (_ Effect, ok bool) {
 	query, _ := req.Read(RawQuery, nil)
-	for _, s := range [...]source{{host, path, query}, {nil, path, query}, {host, path, nil}, {nil, path, nil}} {
-		if s.host != nil && !t.byHost || s.query != nil && (!t.byQuery || len(query) == 0) {
+	var decoded []byte
+	if t.byQuery {
+		decoded = decodeQuery(query)
+	}
+	for i, s := range [...]source{{host, path, decoded}, {nil, path, decoded}, {host, path, nil}, {nil, path, nil}} {
+		if i%2 == 0 && !t.byHost || i < 2 && len(decoded) == 0 {
 			continue
 		}
 		if r, _, ok := t.lookup(s); ok {
 			_, target := r.in(t.text)
-			return Effect{Action: Redirect, Status: int(r.status), Value: withQuery(req, target, query[r.query:]), Line: int(r.line)}, true
+			if r.query > 0 {
+				query = nil
+			}
+			return Effect{Action: Redirect, Status: int(r.status), Value: withQuery(req, target, query), Line: int(r.line)}, true
 		}
 	}
 	return Effect{}, false
+}
+
+// decodeQuery gives the spellings of a query one form.
+func decodeQuery(query []byte) []byte {
+	if bytes.ContainsAny(query, "%+") {
+		if text, err := url.QueryUnescape(string(query)); err == nil {
+			return []byte(text)
+		}
+	}
+	return query
 }
 
 // add takes a target that FixedURL made.
@@ -115,7 +132,7 @@ func (s *source) parse(text string) error {
 	} else if decoded == "" {
 		decoded = "/"
 	}
-	s.host, s.query = append(s.host[:0], host...), append(s.query[:0], query...)
+	s.host, s.query = append(s.host[:0], host...), append(s.query[:0], decodeQuery([]byte(query))...)
 	if s.path = append(s.path[:0], path.Clean(decoded)...); len(s.path) > 1 && strings.HasSuffix(decoded, "/") {
 		s.path = append(s.path, '/')
 	}

@@ -23,6 +23,9 @@ HTTP://B.test.:8080/a,/3
 https://b.test/a?id=8,/5?x=1,308
 /caf%C3%A9//x,/6?
 https://c.test,/7
+/s?q=a b|c,/8
+/e%CC%81,/9
+/a%CC%80,/à
 `)
 	if errs != nil {
 		t.Fatal(errs)
@@ -30,7 +33,8 @@ https://c.test,/7
 	for target, want := range map[string]string{
 		"/a": "301 /1", "/a?id=9": "301 /1?id=9", "/a/?q": "302 https://other.test/%C3%A9%202?q#top", "/A": "", "/": "",
 		"//b.test/a": "301 /3", "//b.test/a?id=7": "301 /4", "//b.test/a?id=8": "308 /5?x=1", "/a?id=8": "301 /1?id=8",
-		"/café/x?q": "301 /6", "//c.test/": "301 /7",
+		"/café/x?q": "301 /6", "//c.test/": "301 /7", "/s?q=a+b|%63": "301 /8",
+		"/é": "301 /9", "/e%CC%81": "301 /9", "/a%CC%80": "301 /%C3%A0", "/à": "",
 	} {
 		if got := redirectOf(table, target); got != want {
 			t.Errorf("%s: got %q, want %q", target, got, want)

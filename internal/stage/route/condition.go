@@ -3,6 +3,7 @@ package route
 import (
 	"bytes"
 	"iter"
+	"strings"
 
 	"edgego/internal/config"
 	"edgego/internal/msg"
@@ -37,7 +38,7 @@ func (c condition) judgeField(req *msg.Request) verdict {
 	first := req.Header.Find(c.name)
 	v, lines := verdictOf(c.accepts(first, first != nil)), 0
 	for _, f := range req.Header.All() {
-		if !msg.Resembles(f.Name, c.name) {
+		if !msg.ReadsLike(f.Name, c.name) {
 			continue
 		}
 		lines++
@@ -80,9 +81,23 @@ func looseParams(req *msg.Request, name string) iter.Seq[[]byte] {
 			if len(other) > len(name) && (other[len(name)] == '[' || other[len(name)] == 0) {
 				other = other[:len(name)]
 			}
-			if msg.Resembles(other, name) && !yield(msg.UnescapeQuery(value)) {
+			if isSameParam(other, name) && !yield(msg.UnescapeQuery(value)) {
 				return
 			}
 		}
 	}
+}
+
+// isSameParam compares names without regard to letter case, and as PHP does, to which some punctuation is all one.
+func isSameParam(a []byte, b string) bool {
+	const alike = "_. ["
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range a {
+		if msg.Lower(a[i]) != msg.Lower(b[i]) && (strings.IndexByte(alike, a[i]) < 0 || strings.IndexByte(alike, b[i]) < 0) {
+			return false
+		}
+	}
+	return true
 }

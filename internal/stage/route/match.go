@@ -93,7 +93,7 @@ func (m *match) judgeMethod(req *msg.Request, named []string) verdict {
 		doubt = doubt || isAmong(m.methods, first) != takes || bytes.Contains(method, []byte(","))
 	}
 	for _, f := range req.Header.All() {
-		if f.ID == msg.Other && slices.ContainsFunc(overrideFields, func(name string) bool { return msg.Resembles(f.Name, name) }) {
+		if f.ID == msg.Other && slices.ContainsFunc(overrideFields, func(name string) bool { return msg.ReadsLike(f.Name, name) }) {
 			overriddenBy(f.Value)
 		}
 	}

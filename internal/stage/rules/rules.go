@@ -160,7 +160,7 @@ func set(h *msg.Header, e rulelang.Effect) {
 
 // remove takes X_A along with X-A, as many origins cannot tell them apart.
 func remove(h *msg.Header, name []byte) {
-	h.DelFunc(func(f *msg.Field) bool { return msg.Resembles(f.Name, name) })
+	h.DelFunc(func(f *msg.Field) bool { return msg.ReadsLike(f.Name, name) })
 }
 
 func answer(req *msg.Request, e rulelang.Effect) (*msg.Response, error) {

@@ -1,0 +1,81 @@
+package route
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"edgego/internal/config"
+	"edgego/internal/msg"
+)
+
+// The routes in capitals are guarded.
+const matchingSite = `
+data_dir: state
+sites:
+  listen: 8080
+  routes:
+    - {path: /, respond: open}
+    - {path: /, match: {regex: '^/x/.*\.sql$'}, respond: DUMP, allow: 10.0.0.0/8}
+    - {path: /m/, match: {methods: [GET, DELETE]}, respond: METHOD, allow: 10.0.0.0/8}
+    - {path: /dav/, match: {methods: PROPFIND}, respond: dav}
+    - {path: /h/, match: {headers: {X-Mode: admin}}, respond: FIELD, allow: 10.0.0.0/8}
+    - {path: /q/, match: {query: {my_mode: admin}}, respond: PARAM, allow: 10.0.0.0/8}
+    - {path: /p/, respond: PRIVATE, allow: 10.0.0.0/8}
+    - {path: /p/, match: {methods: GET, query: {view: public, edit: {present: false}}}, respond: public}
+    - {path: /v/, match: {headers: {X-V: "2", X-W: {present: true}}}, respond: v2}
+`
+
+func TestNoSpellingGetsRoundAGuard(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "e.yaml")
+	if err := os.WriteFile(file, []byte(matchingSite), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c, err := config.Load(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var site Site
+	for _, r := range c.Sites[0].Routes {
+		site.Add(&Route{Config: r})
+	}
+	for want, requests := range map[string][]string{
+		"open": {
+			"GET /x/a.txt", "POST /m/", "OPTIONS /m/", "PROPFIND /m/", "POST /m/?_method=PUT", "GET /h/ X-Mode:a X-Mode:b",
+			"GET /q/?my_mode=a&my_mode=b", "GET /q/?my_modes=admin", "GET /v/ X-V:2", "GET /v/ X-V:1 X-V:2 X-W:", "BREW /dav/",
+		},
+		"DUMP":    {"GET /x/a.sql", "GET /x/%0A.s%71l"},
+		"METHOD":  {"GET /m/", "HEAD /m", "dElEtE /m/", "GET /m/?_method=PUT", "OPTIONS /m/ Origin:a Access-Control-Request-Method:DELETE"},
+		"FIELD":   {"GET /h/ x-mode:admin", "GET /h/ X-Mode:admin X-Mode:a"},
+		"PARAM":   {"GET /q/?a&my%5Fmode=%61dmin", "GET /q/?my_mode=admin&my_mode=a"},
+		"public":  {"GET /p/?view=public"},
+		"PRIVATE": {"GET /p/", "POST /p/?view=public", "GET /p/?view=public&edit", "GET /p/?view=a&view=public"},
+		"v2":      {"GET /v/ X-W: X-V:2 X-V:1"},
+		"400": {
+			"GET /x/../a.sql", "GET /x//../a.sql", "BREW /m/", "POST /m/?_method=delete", "POST /m/ X_HTTP_Method_Override:DELETE",
+			"GET /h/ X-Mode:a X-Mode:admin", "GET /h/ X-Mode:a,admin", "GET /h/ X_Mode:admin", "GET /h/ X-Mode:ADMIN",
+			"GET /q/?my_mode=a&my_mode=admin", "GET /q/?a=1;my_mode=admin", "GET /q/?my.mode=admin", "GET /q/?+MY_MODE[]=admin",
+			"GET /p/?view=public&view=all", "GET /p/?view=public&view=public", "GET /p/?view=public&a;edit", "GET /p/?view=public&_method=PUT",
+		},
+	} {
+		for _, request := range requests {
+			words := strings.Fields(request)
+			req := &msg.Request{Method: words[0], Target: []byte(words[1])}
+			for _, field := range words[2:] {
+				name, value, _ := strings.Cut(field, ":")
+				req.Header.AppendFields(msg.NewField(name, value))
+			}
+			var got string
+			if route, err := site.choose(req); err != nil {
+				got = strconv.Itoa(msg.AsError(err).Status)
+			} else {
+				got = string(route.Config.Respond.Body)
+			}
+			if got != want {
+				t.Errorf("%s: got %s, want %s", request, got, want)
+			}
+		}
+	}
+}
