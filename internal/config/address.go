@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/idna"
+
+	"edgego/internal/rulelang"
 )
 
 const (
@@ -129,17 +131,7 @@ func bracket(host string) string {
 	return host
 }
 
-// parseNetwork reads a CIDR prefix, or an address as a network of one.
-func parseNetwork(text string) (netip.Prefix, error) {
-	if ip, err := netip.ParseAddr(text); err == nil {
-		return ip.Unmap().Prefix(ip.Unmap().BitLen())
-	}
-	prefix, err := netip.ParsePrefix(text)
-	if err != nil {
-		return prefix, fmt.Errorf("expected an IP address or a network such as 10.0.0.0/8, found %q", text)
-	}
-	return prefix.Masked(), nil
-}
+var parseNetwork = rulelang.ParseNetwork
 
 // overlap reports whether two canonical addresses cannot both be listened on.
 func overlap(a, b string) bool {
