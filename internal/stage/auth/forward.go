@@ -88,6 +88,7 @@ func (f *forwarder) ask(req *msg.Request) (answer *msg.Response, address string,
 
 	resp, err := f.pool.RoundTrip(question, nil, f.target)
 	if err != nil {
+		req.Origin = question.Origin
 		return nil, "", err
 	}
 	defer resp.Body.Release()
