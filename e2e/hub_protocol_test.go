@@ -88,7 +88,7 @@ func hubToken(claims jwt.MapClaims, life time.Duration) string {
 	return surely(jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(hubSecret)))
 }
 
-func (e *edge) refusesWebSocket(t *testing.T, status int, target string, header http.Header) {
+func (e *edge) answersWebSocket(t *testing.T, status int, target string, header http.Header) {
 	t.Helper()
 	if w, err := e.tryWebSocket(t, target, websocket.DialOptions{HTTPHeader: header}); w.response == nil || w.response.StatusCode != status {
 		t.Errorf("%s with %v: got %v, want %d", target, header, err, status)
@@ -114,14 +114,21 @@ func TestHubTokens(t *testing.T) {
 		}
 
 		token := hubToken(jwt.MapClaims{"sub": "ann", "channels": []string{"news", "user/ann/*"}, "publish": "user/ann/out"}, time.Hour)
-		e.refusesWebSocket(t, 401, "/live/news", nil)
-		e.refusesWebSocket(t, 403, "/live/user/bob/in?token="+token, nil)
-		e.refusesWebSocket(t, 400, "/live/user/ann/..%2Fbob?token="+token, nil)
-		e.refusesWebSocket(t, 403, "/live/news?token="+hubToken(jwt.MapClaims{}, time.Hour), nil)
-		e.refusesWebSocket(t, 101, "/live/news", http.Header{"Authorization": {"Bearer " + token}})
-		e.refusesWebSocket(t, 101, "/live/news?token="+token, http.Header{"Origin": {"https://other.example"}})
+		lapsing := &hubSocket{}
+		for life, err := 2*time.Second, error(nil); lapsing.Conn == nil; life *= 2 {
+			if lapsing, err = e.tryWebSocket(t, "/live/a?token="+hubToken(jwt.MapClaims{"channels": "a"}, life), websocket.DialOptions{}); life > patience {
+				t.Fatal(err)
+			}
+		}
+		defer lapsing.closesWith(4401)
+		e.answersWebSocket(t, 401, "/live/news", nil)
+		e.answersWebSocket(t, 403, "/live/user/bob/in?token="+token, nil)
+		e.answersWebSocket(t, 400, "/live/user/ann/..%2Fbob?token="+token, nil)
+		e.answersWebSocket(t, 403, "/live/news?token="+hubToken(jwt.MapClaims{}, time.Hour), nil)
+		e.answersWebSocket(t, 101, "/live/news", http.Header{"Authorization": {"Bearer " + token}})
+		e.answersWebSocket(t, 101, "/live/news?token="+token, http.Header{"Origin": {"https://other.example"}})
 		for origin, status := range map[string]int{e.url(""): 101, "https://app.example": 101, "https://other.example": 403, "null": 403} {
-			e.refusesWebSocket(t, status, "/live/news", http.Header{"Cookie": {"token=" + token}, "Origin": {origin}})
+			e.answersWebSocket(t, status, "/live/news", http.Header{"Cookie": {"token=" + token}, "Origin": {origin}})
 		}
 		w := e.webSocket(t, "/live/?token="+token, "edgego.v1.json")
 		w.say(`{"type": "subscribe", "channel": "newsroom"}`)
@@ -145,9 +152,9 @@ func TestHubForwardAuth(t *testing.T) {
 				w.WriteHeader(http.StatusForbidden)
 			}
 		}).run(t)
-		e.refusesWebSocket(t, 101, "/live/a", nil)
-		e.refusesWebSocket(t, 403, "/live/b", nil)
-		e.refusesWebSocket(t, 403, "/live/a", http.Header{"Cookie": {"session=1"}, "Origin": {"https://other.example"}})
+		e.answersWebSocket(t, 101, "/live/a", nil)
+		e.answersWebSocket(t, 403, "/live/b", nil)
+		e.answersWebSocket(t, 403, "/live/a", http.Header{"Cookie": {"session=1"}, "Origin": {"https://other.example"}})
 		for target, want := range map[string]string{"/live/a": "error", "/live/": "error", "/live/?listed": "reply"} {
 			w := e.webSocket(t, target, "edgego.v1.json")
 			w.say(`{"type": "subscribe", "channel": "b"}`)

@@ -14,8 +14,9 @@ const (
 	maxDatagram = 65507
 	// datagramBatch is about how many datagrams go into one system call.
 	datagramBatch = 256
-	// sinkBacklog is how far a sink may fall behind before it skips to the present.
-	sinkBacklog = 4 << 20
+	// sinkBacklog is how far a sink may fall behind before it leaves messages out.
+	sinkBacklog = 16 << 20
+	sinkPause   = 100 * time.Millisecond
 )
 
 // Sink sends each message of a channel as one datagram to each of some addresses.
@@ -92,29 +93,21 @@ func (s *Sink) subscribe() (sub *Subscription) {
 
 func (s *Sink) run(ctx context.Context, sub *Subscription) {
 	defer close(s.done)
-	for ; ctx.Err() == nil || sub != nil; sub = s.resubscribe(ctx) {
-		for sub != nil && sub.Backlog() <= sinkBacklog && ctx.Err() == nil {
-			if sub.Peek() != nil {
-				s.forward(sub)
-				continue
-			}
+	for ; sub == nil; sub = s.subscribe() {
+		select {
+		case <-time.After(sinkPause):
+		case <-ctx.Done():
+			return
+		}
+	}
+	defer sub.Cancel()
+	for ctx.Err() == nil {
+		if s.forward(sub); sub.Peek() == nil {
 			select {
 			case <-s.pending:
 			case <-ctx.Done():
 			}
 		}
-		if sub != nil {
-			sub.Cancel()
-		}
-	}
-}
-
-func (s *Sink) resubscribe(ctx context.Context) *Subscription {
-	select {
-	case <-time.After(100 * time.Millisecond):
-		return s.subscribe()
-	case <-ctx.Done():
-		return nil
 	}
 }
 
@@ -124,7 +117,7 @@ func (s *Sink) forward(sub *Subscription) {
 		m := sub.Peek()
 		content := [][]byte{m.Data}
 		for _, o := range s.outlets {
-			if n += len(o.to); len(m.Data) > maxDatagram {
+			if n += len(o.to); len(m.Data) > maxDatagram || sub.Backlog() > sinkBacklog {
 				s.hub.unsent.Add(int64(len(o.to)))
 			} else if m.Kind != Gap {
 				for _, to := range o.to {

@@ -25,10 +25,11 @@ func demoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			key := demo.AddHub(cfg)
 			return serve(func() (*server.Server, error) {
 				srv, err := o.start(cfg)
 				if err == nil {
-					printTour(cmd, srv)
+					printTour(cmd, srv, key)
 				}
 				return srv, err
 			})
@@ -38,13 +39,14 @@ func demoCommand() *cobra.Command {
 	return cmd
 }
 
-func printTour(cmd *cobra.Command, srv *server.Server) {
+func printTour(cmd *cobra.Command, srv *server.Server, publishKey string) {
 	scheme, _, _ := strings.Cut(srv.URLs()[0], "://")
 	base := scheme + "://" + config.Dialable(srv.Addrs()[0])
 	cmd.Printf("\nedgego is caching a built-in origin. Open %s/ in a browser, or try these:\n\n", base)
 	for _, stop := range demo.Tour() {
 		cmd.Printf("  # %s\n  curl -i %s%s\n\n", stop.About, base, stop.Path)
 	}
+	cmd.Print(demo.HubTour(base, publishKey))
 	if addr := srv.AdminAddr(); addr != "" {
 		cmd.Printf("  # What runs, with its hits and misses.\n  edgego status --admin %s\n\n", config.Dialable(addr))
 	}

@@ -219,6 +219,9 @@ func TestDemo(t *testing.T) {
 	h.wantIn(h.read("out"), "curl -i http://"+h.listen+"/cached\n")
 	h.wantIn(h.read("out"), "edgego status --admin "+h.admin+"\n")
 	h.wantIn(get(h.listen, "/cached"), "answer number 1,")
+	h.wantIn(h.read("out"), "curl -N http://"+h.listen+"/live/chat\n")
+	h.wantIn(get(h.listen, "/chat"), "new EventSource")
+	h.wantIn(get(h.listen, "/live/"), "name a channel")
 
 	h.wantIn(h.run(0, "status", "--admin", h.admin), "listeners    http://"+h.listen)
 	h.wantIn(h.run(1, "reload", "--admin", h.admin), "the reload was refused")

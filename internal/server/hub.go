@@ -1,6 +1,8 @@
 package server
 
 import (
+	"strings"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"edgego/internal/origin/hub"
@@ -20,7 +22,7 @@ func (s *Server) registerHubMetrics() {
 		for _, h := range s.hubs() {
 			show := func(kind prometheus.ValueType, name, help string, value int64) {
 				desc := prometheus.NewDesc("edgego_hub_"+name, help, []string{"hub"}, nil)
-				out <- prometheus.MustNewConstMetric(desc, kind, float64(value), h.Name)
+				out <- prometheus.MustNewConstMetric(desc, kind, float64(value), strings.ToValidUTF8(h.Name, "?"))
 			}
 			const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 			stats := h.Stats()
@@ -32,7 +34,7 @@ func (s *Server) registerHubMetrics() {
 			show(counter, "deliveries_total", "Messages times their subscribers on this node.", stats.Deliveries)
 			show(counter, "gaps_total", "Subscribers told that they may have missed messages.", stats.Gaps)
 			show(counter, "slow_clients_total", "Clients closed for falling behind.", stats.SlowClients)
-			show(counter, "unsent_datagrams_total", "Datagrams too large or refused by the system.", stats.UnsentDatagrams)
+			show(counter, "unsent_datagrams_total", "Datagrams left out, or refused by the system.", stats.UnsentDatagrams)
 		}
 	}))
 }

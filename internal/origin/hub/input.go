@@ -72,6 +72,9 @@ func (c *conn) read(task *netio.Task) error {
 func (c *conn) consume(task *netio.Task, p []byte) {
 	if len(p) == 0 || c.format == events {
 		return
+	} else if c.grant.expires.Expired() { // a client that never pauses may see no deadline
+		c.stop(expired)
+		return
 	}
 	c.pinged = false
 	r := websocket.Reader{Limit: c.inputLimit(), Deflate: c.inflates}
