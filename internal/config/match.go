@@ -95,4 +95,4 @@ func (r *Route) String() string {
 }
 
 // HasOwnGuards reports whether the route turns some clients away.
-func (r *Route) HasOwnGuards() bool { return r.Guards.Any() || r.Controls.Restricts() }
+func (r *Route) HasOwnGuards() bool { return r.Any() || r.Restricts() }

@@ -114,7 +114,7 @@ func (d *decoder) checkChoices(c *Config, s *Site, pool int) {
 }
 
 func (s *Site) guards(r *Route) bool {
-	return r.HasOwnGuards() || s.Guards.Any() || s.Controls.Restricts() || s.TLS.RequiresClientCert()
+	return r.HasOwnGuards() || s.Any() || s.Restricts() || s.TLS.RequiresClientCert()
 }
 
 // guardOf returns a guarded route that leads to some server of a pool, or nil.

@@ -3,7 +3,6 @@ package rulelang
 import (
 	"fmt"
 	"go/ast"
-	"go/token"
 	"iter"
 	"regexp"
 	"slices"
@@ -197,20 +196,30 @@ func (c *compiler) switchCases(s *ast.SwitchStmt) step {
 			}
 			continue
 		}
-		var condition value
-		for i, e := range clause.List {
-			var test value
-			if s.Tag == nil {
-				test = c.typed(e, typeBool)
-			} else {
-				test = c.equal(e, tag, c.expression(e))
-			}
-			if i > 0 {
-				test = c.logical(token.LOR, condition, test)
-			}
-			condition = test
-		}
-		arms = append(arms, c.arm(clause, condition, clause.Body))
+		arms = c.appendCase(arms, clause, s.Tag != nil, tag)
 	}
 	return c.firstOf(append(arms, otherwise...))
+}
+
+// appendCase adds an arm for each value of a case, so that a long list is indexed too.
+func (c *compiler) appendCase(arms []arm, clause *ast.CaseClause, tagged bool, tag value) []arm {
+	steps := make([]step, len(clause.List))
+	for i, e := range clause.List {
+		var test value
+		if tagged {
+			test = c.equal(e, tag, c.expression(e))
+		} else {
+			test = c.typed(e, typeBool)
+		}
+		steps[i].condition, steps[i].scope = test.ref, test.scope
+	}
+	shared := c.arm(clause, value{scope: unionOf(steps)}, clause.Body)
+	if len(steps) > 1 {
+		shared.effects = nil // or each arm would have a copy
+	}
+	for _, s := range steps {
+		s.body = shared.body
+		arms = append(arms, arm{s, shared.effects})
+	}
+	return arms
 }

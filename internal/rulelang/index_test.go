@@ -122,6 +122,15 @@ func TestRulesAreIndexed(t *testing.T) {
 	}
 }
 
+func TestNestingDoesNotMultiplyKeys(t *testing.T) {
+	const level = `if req.Host == "a" || req.Host == "b" || req.Path == "/a" || req.Path == "/b" {`
+	nested := strings.Repeat(level, maxNesting) + `UsePool("p")` + strings.Repeat("}", maxNesting) + "\n"
+	p := mustCompile(t, strings.Repeat(nested, indexFrom))
+	if keys := len(p.indexes[0].postings) + len(p.choices); keys > 1000 {
+		t.Errorf("there are %d keys", keys)
+	}
+}
+
 // Any text gives errors that lie within it, or a program that runs as it does
 // without indexes and lets no client's text change the structure of a URL or field.
 func FuzzCompile(f *testing.F) {

@@ -61,8 +61,8 @@ func (s scope) and(t scope) scope {
 	if len(s) < len(t) {
 		s, t = t, s
 	}
-	const mostCopies = 4
-	if t == nil || len(t) > mostCopies && len(s)*len(t) > 64 { // either alone is a bound too
+	const largestProduct = 64
+	if t == nil || len(t) > 1 && len(s)*len(t) > largestProduct { // either alone is a bound too
 		return slices.Clip(s)
 	}
 	both := make(scope, 0, len(s)*len(t))
