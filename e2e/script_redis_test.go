@@ -14,10 +14,7 @@ var scriptRedis sync.Map // of *testrig.Redis, by *script
 
 // startRedis runs a Redis for the length of a Go test.
 func startRedis(t *testing.T, options ...string) *testrig.Redis {
-	tool(t, "redis-server")
-	r, err := testrig.NewRedis(t.TempDir())
-	check(t, err)
-	t.Cleanup(r.Kill)
+	r := testrig.RedisFor(t)
 	check(t, r.Start(options...))
 	return r
 }

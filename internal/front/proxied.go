@@ -83,7 +83,7 @@ func readProxyHeader(r io.Reader) (client netip.AddrPort, err error) {
 		return client, fmt.Errorf("the PROXY header is malformed: %w", err)
 	}
 	if source, ok := header.SourceAddr.(*net.TCPAddr); ok && header.Command.IsProxy() {
-		client = netip.AddrPortFrom(source.AddrPort().Addr().Unmap(), source.AddrPort().Port())
+		client = netip.AddrPortFrom(source.AddrPort().Addr().Unmap().WithZone(""), source.AddrPort().Port())
 	}
 	return client, nil
 }

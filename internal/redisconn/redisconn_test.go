@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -14,12 +13,7 @@ import (
 )
 
 func newRedis(t *testing.T) (*testrig.Redis, config.Redis) {
-	if _, err := testrig.Tool("redis-server"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	server, err := testrig.NewRedis(t.TempDir())
-	must(t, err)
-	t.Cleanup(server.Kill)
+	server := testrig.RedisFor(t)
 	return server, config.Redis{URL: config.RedisURL{Network: "tcp", Address: server.Addr, Password: "open sesame", Database: 2}}
 }
 

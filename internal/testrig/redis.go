@@ -3,8 +3,10 @@ package testrig
 import (
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"strings"
+	"testing"
 )
 
 // Redis is a redis-server on loopback, which keeps its address and folder through restarts.
@@ -60,4 +62,17 @@ func (r *Redis) Do(command ...string) (string, error) {
 		return "", fmt.Errorf("redis-cli %s: %w: %s", command, err, out)
 	}
 	return strings.TrimSpace(string(out)), nil
+}
+
+// RedisFor returns a Redis, not yet started, that ends with a test. Outside CI, a missing redis-server skips the test.
+func RedisFor(t testing.TB) *Redis {
+	if _, err := Tool("redis-server"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	}
+	r, err := NewRedis(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(r.Kill)
+	return r
 }
