@@ -37,10 +37,6 @@ func (p *Pipeline) withClient(_ place, next msg.Handler) (msg.Handler, error) {
 	return client.New(&p.config.Surroundings, next), nil
 }
 
-func (p *Pipeline) withSiteHeaders(at place, next msg.Handler) (msg.Handler, error) {
-	return stack(at, next, p.withHeaders, p.withAccess)
-}
-
 // withHeaders changes responses, and keeps from a cache what proxies pass on.
 func (p *Pipeline) withHeaders(at place, next msg.Handler) (msg.Handler, error) {
 	if at.route != nil && at.route.Cache != nil && p.config.BelievesFields() {

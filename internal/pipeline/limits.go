@@ -19,8 +19,7 @@ func (p *Pipeline) withLimits(at place, next msg.Handler) (msg.Handler, error) {
 }
 
 func (p *Pipeline) withIdentityLimits(at place, next msg.Handler) (msg.Handler, error) {
-	next, err := withRequestHeaders(at, next)
-	return p.limited(at, true, next), err
+	return p.limited(at, true, next), nil
 }
 
 // countsKey is what the counts of a limit are kept under.

@@ -28,7 +28,7 @@ func (p *Pipeline) buildSite(s *config.Site) (msg.Handler, error) {
 		}
 		routes.Add(&route.Route{Config: r, Handler: chain, Metrics: p.counters(label(s), r.Path)})
 	}
-	return stack(place{site: s, routes: routes}, routes, p.withoutForgedClaims, p.withSiteHeaders, withSiteCORS, p.withRules)
+	return stack(place{site: s, routes: routes}, routes, p.withoutForgedClaims, p.withHeaders, p.withAccess, withSiteCORS, p.withRules)
 }
 
 // entrance returns the first stage of a site on one of its listeners.
@@ -41,7 +41,7 @@ func (p *Pipeline) entrance(s *config.Site, l config.Listener, listeners Listene
 	}
 	redirect := &site.Redirect{Port: httpsPort(s, listeners), Metrics: p.counters(label(s), "")}
 	if !s.TLS.RequiresClientCert() {
-		redirect.Challenges = routes
+		redirect.Routes = routes
 	}
 	return redirect
 }

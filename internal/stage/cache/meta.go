@@ -47,15 +47,16 @@ type traits struct {
 	audience freshness.Audience
 	content  uint64
 	hasForms bool
+	hasID    bool // the request had one of ours, which the origin may have echoed
 }
 
 // traitsOf returns those of a response to req. If we can compress its body, every
 // client can be served from it, whatever the origin would have sent them.
 func (s *Stage) traitsOf(req *msg.Request, resp *msg.Response, p freshness.Policy, content uint64) traits {
 	if s.Compresses && encoding.Eligible(resp) && msg.BodyAllowed("GET", resp.Status) && !resp.Header.Has(msg.ContentRange) {
-		return traits{p, freshness.Everyone, content, true}
+		return traits{p, freshness.Everyone, content, true, req.ID != nil}
 	}
-	return traits{p, freshness.AudienceOf(&resp.Header, &req.Header), content, false}
+	return traits{p, freshness.AudienceOf(&resp.Header, &req.Header), content, false, req.ID != nil}
 }
 
 var order = binary.LittleEndian
@@ -82,6 +83,9 @@ func newMeta(resp *msg.Response, t traits) meta {
 		m = http1.AppendFields(m, &ours)
 	}
 	block := len(m)
+	if t.hasID {
+		h.Del(1 << msg.XRequestID)
+	}
 	if h.Del(1<<msg.Age | 1<<msg.SurrogateControl); !h.Has(msg.Date) {
 		h.Add(msg.Date, msg.Dates.Format(clock.Now()))
 	}

@@ -4,6 +4,7 @@ package client
 
 import (
 	"bytes"
+	"strings"
 
 	"edgego/internal/config"
 	"edgego/internal/msg"
@@ -16,6 +17,7 @@ type Stage struct {
 	// doubtsQUIC says that trusted addresses may be passing on a client's own
 	// packets, which no PROXY header announces.
 	doubtsQUIC bool
+	initials   [256]bool // of the names that a claim may have, which rules out most fields
 	next       msg.Handler
 }
 
@@ -24,6 +26,9 @@ func New(c *config.Surroundings, next msg.Handler) *Stage {
 	s := &Stage{field: string(c.ClientHeader), doubtsQUIC: len(c.ProxyProtocol) > 0, next: next}
 	if c.BelievesFields() {
 		s.trusted = &c.TrustedProxies
+	}
+	for c := range s.initials {
+		s.initials[c] = strings.ContainsRune("xfc", rune(msg.Lower(byte(c)))) || s.trusted != nil && msg.StartsLike([]byte{byte(c)}, s.field[:1])
 	}
 	return s
 }
@@ -44,7 +49,7 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 func (s *Stage) hasClaims(h *msg.Header) bool {
 	fields := h.All()
 	for i := range fields {
-		if s.isClaim(&fields[i]) {
+		if f := &fields[i]; s.initials[f.Name[0]] && claimIDs.Has(f.ID) && s.isClaim(f) {
 			return true
 		}
 	}
@@ -52,10 +57,10 @@ func (s *Stage) hasClaims(h *msg.Header) bool {
 }
 
 func (s *Stage) isClaim(f *msg.Field) bool {
-	return mayClaim[f.Name[0]] && (isForwarding(f) || isCertificate(f)) || s.trusted != nil && msg.ReadsLike(f.Name, s.field)
+	return isForwarding(f) || isCertificate(f) || s.trusted != nil && msg.ReadsLike(f.Name, s.field)
 }
 
-var mayClaim = [256]bool{'x': true, 'X': true, 'f': true, 'F': true, 'c': true, 'C': true}
+var claimIDs = msg.Fields(msg.Other, msg.Forwarded, msg.XForwardedFor, msg.XForwardedHost, msg.XForwardedProto, msg.ClientCert)
 
 func isForwarding(f *msg.Field) bool {
 	return f.ID == msg.Forwarded || msg.StartsLike(f.Name, "x-forwarded-") || isRealIP(f)
@@ -86,7 +91,7 @@ func (s *Stage) believe(req *msg.Request) {
 	h.DelFunc(func(f *msg.Field) bool {
 		// Few proxies remove a client's certificate fields, or the spellings with "_".
 		return f.ID == msg.XForwardedFor || f.ID == msg.XForwardedProto || isCertificate(f) ||
-			s.isClaim(f) && bytes.IndexByte(f.Name, '_') >= 0
+			s.isClaim(f) && bytes.ContainsFunc(f.Name, isOddMark)
 	})
 	h.Add(msg.XForwardedFor, chain)
 	if h.Find("X-Real-IP") != nil { // which may be the client's own
@@ -99,6 +104,8 @@ func (s *Stage) believe(req *msg.Request) {
 }
 
 var realIP = []byte("X-Real-IP")
+
+func isOddMark(r rune) bool { return r != '-' && msg.FoldCGI(byte(r)) == '-' }
 
 // findClient follows the hops back from the proxy, for as long as a trusted one
 // names the one before it. It returns how many it took, and any scheme that the last names.

@@ -61,12 +61,9 @@ func (c *changes) removes(text []byte) bool {
 	if !c.initials[text[0]] {
 		return false
 	}
-	for _, name := range c.names {
-		if n := len(name); (len(text) == n || len(text) > n && text[n] == ':') && msg.StartsLike(text, name) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(c.prefixes, func(prefix string) bool { return msg.StartsLike(text, prefix) })
+	name, _, _ := bytes.Cut(text, []byte(":"))
+	return slices.ContainsFunc(c.names, func(other string) bool { return msg.ReadsLike(name, other) }) ||
+		slices.ContainsFunc(c.prefixes, func(prefix string) bool { return msg.StartsLike(name, prefix) })
 }
 
 func (c *changes) removesAny() bool { return len(c.names)+len(c.prefixes) > 0 }

@@ -16,16 +16,16 @@ var (
 type Redirect struct {
 	Port    string
 	Metrics *metrics.Route
-	// Challenges, if set, takes the requests for ACME challenges, which another
+	// Routes, if set, takes the requests for ACME challenges, which another
 	// program may be answering from behind the site. It also takes those that
 	// reached a trusted proxy over HTTPS, which a redirect would only bring back.
-	Challenges msg.Handler
+	Routes msg.Handler
 }
 
 // Serve implements msg.Handler.
 func (r *Redirect) Serve(req *msg.Request) (*msg.Response, error) {
-	if r.Challenges != nil && (req.Secure || challengeToken(req) != nil) {
-		return r.Challenges.Serve(req)
+	if r.Routes != nil && (req.Secure || challengeToken(req) != nil) {
+		return r.Routes.Serve(req)
 	}
 	req.Route = r.Metrics
 	host := req.Hostname()
