@@ -1,9 +1,11 @@
 package msg
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"runtime/debug"
+	"strconv"
 )
 
 var (
@@ -45,12 +47,19 @@ func Recover(err *error) {
 	}
 }
 
-func errorResponse(req *Request, e *Error) *Response {
-	text := fmt.Appendf(nil, "%d %s", e.Status, http.StatusText(e.Status))
-	if e.Fault == ClientFault {
-		text = fmt.Appendf(text, ": %v", e.Err)
+// statusLines are the bodies of errors, made once so that shedding load makes no garbage.
+var statusLines = func() (lines [1000][]byte) {
+	for status := http.StatusContinue; status < len(lines); status++ {
+		lines[status] = []byte(strconv.Itoa(status) + " " + http.StatusText(status) + "\n")
 	}
-	text = append(text, '\n')
+	return lines
+}()
+
+func errorResponse(req *Request, e *Error) *Response {
+	text := statusLines[e.Status]
+	if e.Fault == ClientFault {
+		text = fmt.Appendf(nil, "%s: %v\n", bytes.TrimSuffix(text, []byte("\n")), e.Err)
+	}
 	resp := req.Respond(e.Status)
 	resp.Header.Add(ContentType, plainText)
 	resp.Header.Add(CacheControl, noStore)
