@@ -7,10 +7,11 @@ import (
 	"flag"
 	"fmt"
 	"os/exec"
+	"strconv"
 	"testing"
 )
 
-var wholeAutobahn = flag.Bool("autobahn.all", false, "run all of Autobahn's cases with large messages too")
+var autobahnCases = flag.String("autobahn.cases", "", "the cases to run in place of the usual ones, such as 12.* or *")
 
 // A client's messages come back to it, since it may publish on the channel that it subscribes to.
 const echoHub = "subscribe: anyone, client_publish: '*', history: {messages: 0}, limits: {message_size: 16MiB, client_messages: 1000000}"
@@ -25,8 +26,8 @@ func TestAutobahn(t *testing.T) {
 				cases += fmt.Sprintf(`, "%d.%d.1"`, group, kind+1)
 			}
 		}
-		if *wholeAutobahn {
-			cases, least = `"*"`, 517
+		if *autobahnCases != "" {
+			cases, least = strconv.Quote(*autobahnCases), 1
 		}
 		e.write(t, "spec.json", fmt.Sprintf(`{"outdir": "report", "servers": [{"agent": "edgego", "url": "ws://%s/live/echo"}], "cases": [%s]}`, e.addr, cases))
 		cmd := exec.CommandContext(t.Context(), tool(t, "wstest"), "--mode", "fuzzingclient", "--spec", "spec.json")

@@ -61,12 +61,16 @@ func (e *edge) publish(t *testing.T, channel, text string) broadcast.Position {
 	return p
 }
 
-// hubMetric returns the value of one of the hub's metrics.
 func (e *edge) hubMetric(t *testing.T, name string) string {
+	return e.metricText(t, "edgego_hub_"+name)
+}
+
+// metricText returns the first value of a metric, whatever its labels.
+func (e *edge) metricText(t *testing.T, name string) string {
 	resp, err := e.client.Get(e.adminURL + "/metrics")
 	check(t, err)
 	defer resp.Body.Close()
-	return string(regexp.MustCompile(`edgego_hub_` + name + `\{.*\} (.*)`).FindSubmatch(surely(io.ReadAll(resp.Body)))[1])
+	return string(regexp.MustCompile(`(?m)^` + name + `(?:\{.*\})? (.*)`).FindSubmatch(surely(io.ReadAll(resp.Body)))[1])
 }
 
 func (e *edge) awaitHubMetric(t *testing.T, name, want string) {

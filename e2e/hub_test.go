@@ -123,7 +123,7 @@ func TestHubEventStream(t *testing.T) {
 		e.awaitHubMetric(t, "clients", "1")
 
 		// A quiet channel whose history has expired: nothing was missed, and heartbeats follow.
-		e.write(t, "edgego.yaml", hubSite("subscribe: anyone, heartbeat: 20ms, history: {ttl: 1ms, messages: 0}"))
+		e.write(t, "edgego.yaml", hubSite("subscribe: anyone, heartbeat: 20ms, history: {ttl: 1ms}"))
 		e.reload(t)
 		last := e.publish(t, "news", "last")
 		e.awaitHubMetric(t, "history_bytes", "0")
@@ -193,6 +193,22 @@ func TestHubOneOrder(t *testing.T) {
 			for _, body := range bodies[1:] {
 				w.gets(websocket.MessageText, body)
 			}
+		}
+	})
+}
+
+func TestHubIdleClientsHoldNoGoroutine(t *testing.T) {
+	needLinux(t)
+	onOneSetup(t, func(t *testing.T, s setup) {
+		const clients = 100
+		e := s.startHub(t, hubSite("subscribe: anyone"))
+		for range clients {
+			e.webSocket(t, "/live/a")
+			e.eventStream(t, "/live/a", "")
+		}
+		e.publish(t, "a", "hello")
+		if n := surely(strconv.Atoi(e.metricText(t, "go_goroutines"))); n >= clients {
+			t.Errorf("the server has %d goroutines", n)
 		}
 	})
 }

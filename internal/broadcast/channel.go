@@ -36,7 +36,7 @@ func (c *channel) append(m *Message, at clock.Time) {
 	c.setHead(m.Position, at)
 	limits := &h.limits.Load().History
 	if limits.Messages > 0 {
-		m.hub, m.place, m.expires = h, h.history.PushBack(m), at.Add(limits.TTL)
+		m.hub, m.place, m.at = h, h.history.PushBack(m), at
 		m.charge(m.size())
 		c.ring = append(c.ring, c.messages.tail.Load())
 	}
@@ -106,10 +106,10 @@ func (c *channel) after(p Position) *link {
 
 // trim drops the oldest messages of the hub while they have expired or take too much. h.mu is held.
 func (h *Hub) trim(now clock.Time) {
-	limit := int64(h.limits.Load().History.Memory)
+	limits := &h.limits.Load().History
 	for h.history.Len() > 0 {
 		m := h.history.Front().Value.(*Message)
-		if m.expires > now && h.historyBytes.Load() <= limit {
+		if now.Sub(m.at) < limits.TTL && h.historyBytes.Load() <= int64(limits.Memory) {
 			return
 		}
 		c := h.lock(m.Channel)

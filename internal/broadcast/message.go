@@ -65,7 +65,7 @@ type Message struct {
 	// In the history.
 	hub     *Hub // nil if it never was
 	place   *list.Element
-	expires clock.Time
+	at      clock.Time   // when it was published
 	charged atomic.Int64 // negative once it has left
 }
 

@@ -75,7 +75,7 @@ func (r *Route) readMessages(req *msg.Request, channel string) ([]*broadcast.Mes
 		if err != nil {
 			return nil, err
 		}
-		return r.parseBatch(bytes.TrimPrefix(body, []byte(byteOrderMark)))
+		return r.parseBatch(body)
 	}
 	body, err := readBody(req, r.limits.MessageSize, "hub.limits.message_size")
 	if err != nil {
@@ -118,6 +118,7 @@ func tooLarge(limit config.Size, name string) error {
 
 // parseBatch reads an array of messages, or one after another.
 func (r *Route) parseBatch(body []byte) (batch []*broadcast.Message, _ error) {
+	body = bytes.TrimPrefix(body, []byte(byteOrderMark))
 	d := json.NewDecoder(bytes.NewReader(body))
 	d.DisallowUnknownFields()
 	isArray := bytes.HasPrefix(bytes.TrimSpace(body), []byte("["))
