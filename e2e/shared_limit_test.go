@@ -17,7 +17,12 @@ func TestLimitSharedByTwoNodes(t *testing.T) {
 	config := "redis: " + redis.URL() + `
 sites:
   listen: '127.0.0.1:0'
-  routes: {respond: 200, jwt: {secret: ` + secret + `}, rate_limit: {rate: 5/d, by: 'claim:sub', shared: true}}`
+  jwt: {secret: ` + secret + `, headers: {X-User: sub}}
+  routes:
+    respond: 200
+    rate_limit:
+      - {rate: 5/d, by: 'claim:sub', shared: true}
+      - {rate: 6/d, by: 'header:X-User'} # never reached, unless it counts the users together`
 	a, b := configure(t, "auto", config, nil).run(t), configure(t, "auto", config, nil).run(t)
 
 	// ask returns how long the user is told to wait.

@@ -79,7 +79,7 @@ func (r *RedisURL) fromText(d *decoder, text string) error {
 			return err
 		}
 	default:
-		return errors.New("the URL must start with redis://, rediss:// or unix:")
+		return errors.New("the URL must start with unix:, redis:// or rediss://")
 	}
 	if r.Database, err = strconv.Atoi(cmp.Or(database, "0")); err != nil || r.Database < 0 {
 		return errors.New("the URL's database must be a number, as in redis://10.0.0.9:6379/2")

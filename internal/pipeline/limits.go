@@ -22,6 +22,14 @@ func (p *Pipeline) withIdentityLimits(at place, next msg.Handler) (msg.Handler, 
 	return p.limited(at, true, next), nil
 }
 
+// countsIdentities reports whether a limit needs what the guards find: a claim, or a field that they fill.
+func (at place) countsIdentities(c *config.Counting) bool {
+	filled := slices.Concat(at.site.Credentials.Filled(), at.route.Credentials.Filled())
+	return c.NeedsIdentity() || slices.ContainsFunc(c.By, func(k config.LimitKey) bool {
+		return k.Kind == config.ByHeader && slices.ContainsFunc(filled, func(name string) bool { return msg.ReadsLike(name, k.Name) })
+	})
+}
+
 // countsKey is what the counts of a limit are kept under.
 type countsKey struct {
 	limiter.Sharing
@@ -31,7 +39,7 @@ type countsKey struct {
 func (p *Pipeline) limited(at place, byIdentity bool, next msg.Handler) msg.Handler {
 	var limits []*limit.Limit
 	for _, c := range slices.Concat(at.site.RateLimits, at.route.RateLimits) {
-		if c.NeedsIdentity() == byIdentity {
+		if at.countsIdentities(&c.Counting) == byIdentity {
 			key := countsKey{p.sharing(&c.Counting), c.Keys}
 			counts, _ := keep(p, key, func() (*limiter.Rate, error) {
 				return limiter.NewRate(c.Rate.Interval(), c.Burst, c.Keys, key.Sharing), nil
@@ -40,7 +48,7 @@ func (p *Pipeline) limited(at place, byIdentity bool, next msg.Handler) msg.Hand
 		}
 	}
 	for _, c := range slices.Concat(at.site.ConcurrencyLimits, at.route.ConcurrencyLimits) {
-		if c.NeedsIdentity() == byIdentity {
+		if at.countsIdentities(&c.Counting) == byIdentity {
 			key := countsKey{Sharing: p.sharing(&c.Counting)}
 			counts, _ := keep(p, key, func() (*limiter.Concurrency, error) { return limiter.NewConcurrency(key.Sharing), nil })
 			limits = append(limits, limit.Concurrency(c, at.route.String(), counts))

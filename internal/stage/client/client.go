@@ -57,7 +57,7 @@ func (s *Stage) hasClaims(h *msg.Header) bool {
 }
 
 func (s *Stage) isClaim(f *msg.Field) bool {
-	return isForwarding(f) || isCertificate(f) || s.trusted != nil && msg.ReadsLike(f.Name, s.field)
+	return isForwarding(f) || isNeverBelieved(f) || s.trusted != nil && msg.ReadsLike(f.Name, s.field)
 }
 
 var claimIDs = msg.Fields(msg.Other, msg.Forwarded, msg.XForwardedFor, msg.XForwardedHost, msg.XForwardedProto, msg.ClientCert)
@@ -68,8 +68,11 @@ func isForwarding(f *msg.Field) bool {
 
 func isRealIP(f *msg.Field) bool { return msg.ReadsLike(f.Name, "x-real-ip") }
 
-func isCertificate(f *msg.Field) bool {
-	return msg.ReadsLike(f.Name, "client-cert") || msg.ReadsLike(f.Name, "client-cert-chain")
+// isNeverBelieved tells the fields that would get round a guard, and that few proxies
+// remove from a client's request. Some origins route by the last two in place of the target.
+func isNeverBelieved(f *msg.Field) bool {
+	return msg.ReadsLike(f.Name, "client-cert") || msg.ReadsLike(f.Name, "client-cert-chain") ||
+		msg.ReadsLike(f.Name, "x-original-url") || msg.ReadsLike(f.Name, "x-rewrite-url")
 }
 
 // believe makes the request the client's, as its proxy describes it.
@@ -89,8 +92,7 @@ func (s *Stage) believe(req *msg.Request) {
 
 	chain := forwardedFor(req)
 	h.DelFunc(func(f *msg.Field) bool {
-		// Few proxies remove a client's certificate fields, or the spellings with "_".
-		return f.ID == msg.XForwardedFor || f.ID == msg.XForwardedProto || isCertificate(f) ||
+		return f.ID == msg.XForwardedFor || f.ID == msg.XForwardedProto || isNeverBelieved(f) ||
 			s.isClaim(f) && bytes.ContainsFunc(f.Name, isOddMark)
 	})
 	h.Add(msg.XForwardedFor, chain)
@@ -105,6 +107,7 @@ func (s *Stage) believe(req *msg.Request) {
 
 var realIP = []byte("X-Real-IP")
 
+// isOddMark tells a spelling that no proxy writes, and few remove.
 func isOddMark(r rune) bool { return r != '-' && msg.FoldCGI(byte(r)) == '-' }
 
 // findClient follows the hops back from the proxy, for as long as a trusted one

@@ -95,8 +95,9 @@ func (c *changes) amend(req *msg.Request, resp *msg.Response) {
 	if c.removesAny() {
 		var kept []byte
 		block, copied := resp.Block, 0
-		for start, end := 0, 0; start < len(block); start = end {
-			if end = start + bytes.IndexByte(block[start:], '\n') + 1; !c.removes(block[start:end]) {
+		for end := 0; end < len(block); {
+			start := end
+			if end += bytes.IndexByte(block[start:], '\n') + 1; !c.removes(block[start:end]) {
 				continue
 			} else if kept == nil {
 				kept = req.Buffer(len(block))
