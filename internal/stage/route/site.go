@@ -1,8 +1,6 @@
 package route
 
 import (
-	"bytes"
-	"iter"
 	"net/http"
 	"slices"
 	"strings"
@@ -29,42 +27,26 @@ type Route struct {
 	guarded bool
 }
 
-// Site is a set of routes. Those of one path are listed in the order that they are tried.
+// Site is a set of routes.
 type Site struct {
-	exact    map[string][]*Route
-	subtrees map[string][]*Route // by their path without the final slash
-	root     []*Route
-	longest  int      // of the keys above
-	methods  []string // that some route names
+	routes    table
+	folded    table    // by their paths in lower case
+	methods   []string // that some route names
+	guarded   bool     // some route is
+	mixedCase bool     // some route's path has capitals
 }
 
 // Add adds a route. A path that ends in a slash matches its subtree and itself
 // without the slash; any other matches exactly.
 func (s *Site) Add(r *Route) {
-	if s.exact == nil {
-		s.exact, s.subtrees = map[string][]*Route{}, map[string][]*Route{}
-	}
 	if r.guarded = r.Config.HasOwnGuards(); r.Config.Match != nil {
 		r.match = newMatch(r.Config.Match)
 		s.methods = union(s.methods, r.match.methods)
 	}
-	top, subtree := strings.CutSuffix(r.Config.Path, "/")
-	switch s.longest = max(s.longest, len(top)); {
-	case top == "":
-		s.root = enlist(s.root, r)
-	case subtree:
-		s.subtrees[top] = enlist(s.subtrees[top], r)
-	default:
-		s.exact[top] = enlist(s.exact[top], r)
-	}
-}
-
-// enlist adds a route to those of its path, where one without conditions stays last.
-func enlist(routes []*Route, r *Route) []*Route {
-	if last := len(routes) - 1; last >= 0 && routes[last].match == nil {
-		return slices.Insert(routes, last, r)
-	}
-	return append(routes, r)
+	folded := string(appendLower(nil, []byte(r.Config.Path)))
+	s.routes.add(r.Config.Path, r)
+	s.folded.add(folded, r)
+	s.guarded, s.mixedCase = s.guarded || r.guarded, s.mixedCase || folded != r.Config.Path
 }
 
 func union(a, b []string) []string {
@@ -107,11 +89,8 @@ func (s *Site) choose(req *msg.Request) (*Route, error) {
 // Lookup returns the route that req would take if it had this decoded, clean
 // path, or else its refusal. It changes nothing.
 func (s *Site) Lookup(req *msg.Request, path []byte) (chosen *Route, err error) {
-	for r := range s.candidates(path) {
-		v := holds
-		if r.match != nil {
-			v = r.match.judge(req, path, s.methods)
-		}
+	for r := range s.routes.candidates(path) {
+		v := s.judge(r, req, path)
 		switch {
 		case chosen == nil && v&holds != 0:
 			chosen = r
@@ -124,43 +103,23 @@ func (s *Site) Lookup(req *msg.Request, path []byte) (chosen *Route, err error) 
 	}
 	if chosen == nil {
 		return nil, s.refusal(req, path)
+	} else if s.guarded && s.evadesGuard(req, path, chosen) {
+		return nil, errLookalike
 	}
 	return chosen, nil
 }
 
-// candidates yields the routes whose path covers a decoded one, from the longest.
-func (s *Site) candidates(path []byte) iter.Seq[*Route] {
-	return func(yield func(*Route) bool) {
-		var routes []*Route
-		if len(path) > s.longest {
-			path = parent(path[:s.longest+1])
-		} else {
-			routes = s.exact[string(path)]
-		}
-		for done := false; ; {
-			for _, r := range routes {
-				if !yield(r) {
-					return
-				}
-			}
-			switch {
-			case done:
-				return
-			case len(path) == 0:
-				routes, done = s.root, true
-			default:
-				routes, path = s.subtrees[string(path)], parent(path)
-			}
-		}
+func (s *Site) judge(r *Route, req *msg.Request, path []byte) verdict {
+	if r.match == nil {
+		return holds
 	}
+	return r.match.judge(req, path, s.methods)
 }
-
-func parent(path []byte) []byte { return path[:max(bytes.LastIndexByte(path, '/'), 0)] }
 
 // refusal is for a request that no route takes.
 func (s *Site) refusal(req *msg.Request, path []byte) error {
 	var allowed []string
-	for r := range s.candidates(path) {
+	for r := range s.routes.candidates(path) {
 		if r.match.judgeResource(req, path)&holds != 0 {
 			allowed = union(allowed, r.match.methods)
 		}
