@@ -23,11 +23,11 @@ type Headers struct {
 // hold variables, such as `$client_ip`.
 type HeaderChanges struct {
 	// The fields to remove. `X-Debug-*` stands for all names that start so.
-	Remove []FieldName `yaml:"remove" as:"field name"`
+	Remove []FieldName `yaml:"remove" json:"remove,omitempty" as:"field name"`
 	// The fields to put in place of any of the same name.
-	Set FieldValues `yaml:"set" as:"text by name"`
+	Set FieldValues `yaml:"set" json:"set,omitempty" as:"text by name"`
 	// The fields to add beside any of the same name. A list of values adds a line for each.
-	Add FieldValues `yaml:"add" as:"text by name"`
+	Add FieldValues `yaml:"add" json:"add,omitempty" as:"text by name"`
 }
 
 // FieldName is the name of a header field.
@@ -45,9 +45,9 @@ type FieldValues []*FieldValue
 
 // FieldValue is a field line whose value is made for each request.
 type FieldValue struct {
-	Name FieldName
+	Name FieldName `json:"name"`
 	// Parts has literal text at even places, and between them the names of variables.
-	Parts []string
+	Parts []string `json:"parts"`
 }
 
 // HeaderVariables are the names that a FieldValue may use.

@@ -67,7 +67,10 @@ func sourceOf(at place, name string) (string, error) {
 		// Routes may share a path, and one must not find what was meant for another's clients.
 		Match   string `json:"match,omitzero"`
 		Guarded bool   `json:"guarded,omitzero"`
+
+		Headers []*config.HeaderChanges `json:"headers,omitempty"`
 	}{Origin: name, Cache: r.Cache, Stripped: r.StrippedPrefix(), Compress: r.Compress, Guarded: guarded}
+	source.Headers = at.requestChanges()
 	if r.Match != nil {
 		source.Match = r.String()
 	}
