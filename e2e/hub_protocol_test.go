@@ -115,7 +115,8 @@ func TestHubTokens(t *testing.T) {
 
 		token := hubToken(jwt.MapClaims{"sub": "ann", "channels": []string{"news", "user/ann/*"}, "publish": "user/ann/out"}, time.Hour)
 		lapsing := &hubSocket{}
-		for life, err := 2*time.Second, error(nil); lapsing.Conn == nil; life *= 2 {
+		for life := 2 * time.Second; lapsing.Conn == nil; life *= 2 {
+			var err error
 			if lapsing, err = e.tryWebSocket(t, "/live/a?token="+hubToken(jwt.MapClaims{"channels": "a"}, life), websocket.DialOptions{}); life > patience {
 				t.Fatal(err)
 			}

@@ -82,9 +82,10 @@ func (l *ledger) subscribe(ctx context.Context, id int, nodes []*edge, stay int,
 				break
 			}
 			l.locked(func() {
-				if p.Type == "gap" {
+				switch p.Type {
+				case "gap":
 					l.gaps++
-				} else if p.Type == "message" {
+				case "message":
 					if p.Position != (broadcast.Position{Epoch: at.Epoch, Offset: at.Offset + 1}) || seen[p.Text] {
 						l.t.Errorf("subscriber %d got %s after %s", id, packet, at)
 					}

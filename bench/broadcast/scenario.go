@@ -60,11 +60,13 @@ func micros(d time.Duration, per int) float64 { return d.Seconds() * 1e6 / float
 func bursts(n int) func(*publisher) (float64, error) {
 	return func(p *publisher) (float64, error) {
 		total := 0
-		cpu, err := p.server.cost(func() (err error) {
-			for start, deliveries := time.Now(), 0; err == nil && time.Since(start) < *turn; total += deliveries {
-				deliveries, err = p.broadcast(n)
+		cpu, err := p.server.cost(func() error {
+			for start := time.Now(); ; {
+				deliveries, err := p.broadcast(n)
+				if total += deliveries; err != nil || time.Since(start) >= *turn {
+					return err
+				}
 			}
-			return err
 		})
 		return micros(cpu, total), err
 	}

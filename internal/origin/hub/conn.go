@@ -154,10 +154,10 @@ func (c *conn) leave(task *netio.Task) bool {
 	c.flush()
 	why := c.ending
 	c.mu.Unlock()
-	switch {
-	case why == nil:
+	switch why {
+	case nil:
 		return false
-	case why == gone:
+	case gone:
 		_ = c.link.Raw.Close()
 		return true
 	}

@@ -16,6 +16,12 @@ func clientFrame(op Op, fin bool, rsv byte, payload string) []byte {
 	return ws.MustCompileFrame(ws.MaskFrame(f))
 }
 
+func split(frame []byte) ws.Frame {
+	rest := bytes.NewBuffer(frame)
+	header, _ := ws.ReadHeader(rest)
+	return ws.Frame{Header: header, Payload: rest.Bytes()}
+}
+
 // readAll feeds the input in pieces of one size.
 func readAll(input []byte, piece, limit int) (messages []Message, _ *Closure) {
 	r := Reader{Limit: limit, Deflate: true}
@@ -35,9 +41,9 @@ func readAll(input []byte, piece, limit int) (messages []Message, _ *Closure) {
 func TestAnyFragmentsGiveTheMessage(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Repeat(rapid.String().Draw(t, "text"), rapid.SampledFrom([]int{1, 50, 5000}).Draw(t, "times"))
-		sent, err := ws.ReadFrame(bytes.NewReader(rapid.SampledFrom([]func(Op, []byte) []byte{Frame, CompressedFrame}).Draw(t, "framer")(Text, []byte(text))))
-		if err != nil {
-			t.Fatal(err)
+		sent := split(rapid.SampledFrom([]func(Op, []byte) []byte{Frame, CompressedFrame}).Draw(t, "framer")(Text, []byte(text)))
+		if sent.Header.Length != int64(len(sent.Payload)) {
+			t.Fatalf("%+v precedes %d bytes", sent.Header, len(sent.Payload))
 		}
 		cut := rapid.IntRange(0, len(sent.Payload)).Draw(t, "cut")
 		input := bytes.Join([][]byte{
@@ -53,7 +59,7 @@ func TestAnyFragmentsGiveTheMessage(t *testing.T) {
 }
 
 func TestClosures(t *testing.T) {
-	bomb, _ := ws.ReadFrame(bytes.NewReader(CompressedFrame(Binary, make([]byte, 1001))))
+	bomb := split(CompressedFrame(Binary, make([]byte, 1001)))
 	for name, c := range map[string]struct {
 		input []byte
 		code  int
