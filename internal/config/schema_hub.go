@@ -61,7 +61,7 @@ type HubLimits struct {
 	// The subscriptions on each node. Past it, 503.
 	Subscriptions int `yaml:"subscriptions" default:"1000000" min:"1"`
 	// The subscriptions of one connection. Past it, 429.
-	ClientSubscriptions int `yaml:"client_subscriptions" default:"256" min:"1" max:"65536"`
+	ClientSubscriptions int `yaml:"client_subscriptions" default:"256" min:"1" max:"4096"`
 	// The messages that one connection may publish each second. Past it, 429.
 	ClientMessages int `yaml:"client_messages" default:"100" min:"1"`
 }
