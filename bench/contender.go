@@ -114,7 +114,7 @@ func edgegoCommand(s *server) (*exec.Cmd, error) {
 	cache := fmt.Sprintf("memory: %dMiB", w.cacheMiB())
 	if w.disk {
 		cache = fmt.Sprintf("memory: %dB, disk: %dMiB", w.objects()*w.size/10, w.cacheMiB())
-	} else if w.copies > 0 && s.rig.scale {
+	} else if w.copies > 0 && s.rig.million {
 		cache += fmt.Sprintf(", disk: %dMiB", w.cacheMiB())
 	}
 	conf := fmt.Sprintf(edgegoConf, s.admin, pick(s.logs(), "./access.log", "off"),

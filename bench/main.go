@@ -29,7 +29,7 @@ type options struct {
 	p99         bool
 	hold        bool
 	memory      bool
-	scale       bool
+	million     bool
 }
 
 var errNotMet = errors.New("not every target is met")
@@ -57,8 +57,8 @@ func run(opts options) error {
 	switch {
 	case opts.memory:
 		return r.checkMemory(ctx)
-	case opts.scale:
-		return r.checkScale(ctx)
+	case opts.million:
+		return r.checkMillion(ctx)
 	case opts.hold:
 		return r.hold(ctx)
 	default:
@@ -78,7 +78,7 @@ func parseFlags() (options, error) {
 	flag.BoolVar(&o.p99, "p99", true, "also measure latency at a fixed rate")
 	flag.BoolVar(&o.hold, "hold", false, "keep one contender under one workload for -duration, for profiling")
 	flag.BoolVar(&o.memory, "memory", false, "check edgego's memory bounds instead")
-	flag.BoolVar(&o.scale, "scale", false, "check purges, memory, GC pauses and restarts with a million objects instead")
+	flag.BoolVar(&o.million, "million", false, "check purges, memory, GC pauses and restarts with a million objects instead")
 	flag.Parse()
 	flag.Visit(func(f *flag.Flag) {
 		o.chosen = o.chosen || f.Name == "contenders"

@@ -64,7 +64,7 @@ func (s *server) run() error {
 	if err != nil {
 		return err
 	}
-	if s.rig.scale {
+	if s.rig.million {
 		cmd = exec.Command("env", append([]string{"GODEBUG=gctrace=1"}, cmd.Args...)...)
 	}
 	s.Process, err = testrig.Serve(lab.Pinned(cmd, s.rig.cpus[:s.cores]...), s.dir, s.addr)

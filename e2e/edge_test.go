@@ -38,9 +38,12 @@ func (s setup) newEdge(t failer, dir string) *edge {
 		"{engine: %s, data_dir: state, admin: {listen: '127.0.0.1:0', token: %s}, include: edgego.yaml}", s.engine, adminToken))
 	e.write(t, identityFile, identity().pem)
 	e.cmd.Dir, e.cmd.Env = dir, append(os.Environ(), raceOptions, "EDGEGO_CONFIG=main.yaml", "SSL_CERT_FILE="+e.path(identityFile))
-	e.client = &http.Client{Timeout: 2 * patience, Transport: transports{e, s.client.transport(), h1.transport()}}
+	e.client = &http.Client{Timeout: 2 * patience, CheckRedirect: stay, Transport: transports{e, s.client.transport(), h1.transport()}}
 	return e
 }
+
+// stay keeps a client from following a Location, which may name any host.
+func stay(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 // newEdge is for a test that only needs plain HTTP/1.1.
 func newEdge(t failer, dir, engine string) *edge { return setup{engine, h1, h1}.newEdge(t, dir) }

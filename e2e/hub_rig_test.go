@@ -91,7 +91,7 @@ type hubSocket struct {
 func (e *edge) tryWebSocket(t *testing.T, target string, options websocket.DialOptions) (*hubSocket, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), 4*patience)
 	t.Cleanup(cancel)
-	options.HTTPClient = &http.Client{Transport: e.client.Transport}
+	options.HTTPClient = &http.Client{CheckRedirect: stay, Transport: e.client.Transport}
 	conn, resp, err := websocket.Dial(ctx, e.url(target), &options) //nolint:bodyclose // Dial sees to it
 	if err == nil {
 		conn.SetReadLimit(-1)

@@ -21,11 +21,11 @@ import (
 	"edgego/bench/lab"
 )
 
-// scaleWorkload has a million objects in memory and on disk, each with one of ten tags.
-var scaleWorkload = workload{name: "scale", mode: hit, size: kib, copies: 1000, tagged: true}
+// millionWorkload has a million objects in memory and on disk, each with one of ten tags.
+var millionWorkload = workload{name: "million", mode: hit, size: kib, copies: 1000, tagged: true}
 
-// A scaleCheck returns a figure that must stay under its limit.
-type scaleCheck struct {
+// A millionCheck returns a figure that must stay under its limit.
+type millionCheck struct {
 	name    string
 	limit   float64
 	measure func(context.Context, *server) (float64, error)
@@ -33,7 +33,7 @@ type scaleCheck struct {
 
 var noLimit = math.Inf(1)
 
-var scaleChecks = []scaleCheck{
+var millionChecks = []millionCheck{
 	{"Resident bytes for each object beyond its URL, head and body: the indexes, lifetimes, tags and rounding", noLimit, bytesPerObject},
 	{"Of those, the indexes of memory and disk", 200, indexPerObject},
 	{"GC pause under hits and misses, p99, µs", 180, gcPause},
@@ -42,17 +42,17 @@ var scaleChecks = []scaleCheck{
 	{"The same with an empty page cache, ms", 1000, restartTime(true)},
 }
 
-func (r *rig) checkScale(ctx context.Context) (failure error) {
-	if err := publish(r.origin.root, scaleWorkload); err != nil {
+func (r *rig) checkMillion(ctx context.Context) (failure error) {
+	if err := publish(r.origin.root, millionWorkload); err != nil {
 		return err
 	}
-	s := r.start(contenders[0], scaleWorkload, r.cores[0])
+	s := r.start(contenders[0], millionWorkload, r.cores[0])
 	defer s.stop()
 	if s.failure != nil {
 		return s.failure
 	}
 	printHeading("With a million objects", "Measured", "Limit", "Result")
-	for _, check := range scaleChecks {
+	for _, check := range millionChecks {
 		figure, err := check.measure(ctx, s)
 		if err != nil {
 			s.failure = err
@@ -88,7 +88,7 @@ func (s *server) ask(i int) (status string, size int, err error) {
 // bytesPerObject takes the growth over the second half, which leaves out what does not grow.
 func bytesPerObject(ctx context.Context, s *server) (float64, error) {
 	var resident []int
-	for _, s.workload.copies = range []int{scaleWorkload.copies / 2, scaleWorkload.copies} {
+	for _, s.workload.copies = range []int{millionWorkload.copies / 2, millionWorkload.copies} {
 		if err := errors.Join(s.fetchCopies(ctx), s.awaitMetric(ctx, "edgego_cache_disk_objects"), s.awaitMetric(ctx, "edgego_cache_objects")); err != nil {
 			return 0, err
 		}
@@ -124,7 +124,7 @@ func gcPause(ctx context.Context, s *server) (float64, error) {
 	const enough = 50
 	before := len(s.Output())
 	s.workload.copies += s.workload.copies / 3
-	defer func() { s.workload = scaleWorkload }()
+	defer func() { s.workload = millionWorkload }()
 	err := s.beginLoad(ctx)
 	var pauses []float64
 	for end := time.Now().Add(time.Minute); err == nil && len(pauses) < enough && time.Now().Before(end); err = sleep(ctx, time.Second) {
