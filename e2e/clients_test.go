@@ -83,7 +83,7 @@ func TestPreloadWithNghttp(t *testing.T) {
   routes:
     - {path: /, proxy: "$ORIGIN", cache: true}
     - {path: /hinted, proxy: "$ORIGIN", preload: [/app.css]}
-    - {path: /pushed, proxy: "$ORIGIN", preload: [/app.css], push: true}
+    - {path: /pushed, proxy: "$ORIGIN", preload: [/app.css], push: true, headers: {request: {set: {Authorization: for-the-origin}}}}
 `
 	const hint = `(?s):status: 103\n[^\n]*link: </app.css>; rel=preload; as=style.*:status: 200\n`
 	eachSetupWhere(t, setup.http2Client, func(t *testing.T, s setup) {
@@ -96,7 +96,9 @@ func TestPreloadWithNghttp(t *testing.T) {
 			pushes     bool
 		}{{"/hinted", "-v", false}, {"/pushed", "--no-push", false}, {"/pushed", "-v", true}, {"/pushed", "-v", true}} {
 			trace := output(t, "nghttp", "-v", c.flag, e.url(c.path))
-			wantContains(t, trace, "body of "+c.path)
+			if wantContains(t, trace, "body of "+c.path); strings.Contains(trace, "for-the-origin") {
+				t.Errorf("the client is shown the origin's credentials:\n%s", trace)
+			}
 			if c.pushes {
 				wantMatch(t, trace, `(?s):path: /app.css\n.*recv PUSH_PROMISE.*body of /app.css`)
 				continue

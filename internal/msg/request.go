@@ -53,6 +53,9 @@ type Client interface {
 
 // Pusher is a Client that may take responses that it has not asked for.
 type Pusher interface {
+	// KeepFields notes the request's fields, before any stage puts secrets among them.
+	// Pushed requests take theirs from those, and the client is shown them.
+	KeepFields()
 	// Push has a GET of target on the request's host served, if the client allows
 	// that. Call it as Inform.
 	Push(target []byte)

@@ -60,3 +60,10 @@ func withPreload(at place, next msg.Handler) (msg.Handler, error) {
 	}
 	return preload.New(at.route, next), nil
 }
+
+func withPushedFields(at place, next msg.Handler) (msg.Handler, error) {
+	if slices.ContainsFunc(at.site.Routes, func(r *config.Route) bool { return r.Push }) {
+		next = preload.KeepFields(next)
+	}
+	return next, nil
+}

@@ -21,6 +21,7 @@ type exchange struct {
 	stream   h2conn.Stream
 	req      msg.Request
 	unsent   *msg.Response // whose head goes with the first content
+	bequest  msg.Header    // the fields for pushed requests
 }
 
 var exchanges = sync.Pool{New: func() any {
@@ -46,6 +47,7 @@ func (x *exchange) Run(task *netio.Task) {
 	outcome.End = clock.Now()
 	req.Finish(outcome)
 	x.stream.Close(code)
+	x.bequest.Reset()
 	x.conn, x.settings, x.stream.Limits, x.unsent = nil, nil, nil, nil
 	exchanges.Put(x)
 }

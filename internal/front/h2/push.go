@@ -12,6 +12,12 @@ const maxPushed = 256
 // inherited are the fields that the client would have sent for a pushed URL too.
 var inherited = msg.Fields(msg.AcceptEncoding, msg.AcceptLanguage, msg.Authorization, msg.Cookie, msg.UserAgent)
 
+// KeepFields implements msg.Pusher.
+func (x *exchange) KeepFields() {
+	x.bequest.Assign(&x.req.Header)
+	x.bequest.Del(^inherited)
+}
+
 // Push implements msg.Pusher.
 func (x *exchange) Push(target []byte) {
 	c, parent := x.conn, &x.req
@@ -23,9 +29,7 @@ func (x *exchange) Push(target []byte) {
 	}
 	promised := x.stream.Push(func(req *msg.Request) {
 		req.Method, req.Authority, req.Target, req.Start = "GET", bytes.Clone(parent.Authority), target, parent.Start
-		req.Header.Assign(&parent.Header)
-		req.Header.Del(^inherited)
-		req.Header = req.Header.Clone()
+		req.Header = x.bequest.Clone()
 	})
 	if promised && c.pushed == nil {
 		c.pushed = map[string]bool{}

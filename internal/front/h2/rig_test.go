@@ -102,6 +102,7 @@ func (r *rig) Serve(req *msg.Request) (*msg.Response, error) {
 		<-gone
 		return nil, msg.ErrClientGone
 	case "/push":
+		req.Client.(msg.Pusher).KeepFields()
 		req.Client.(msg.Pusher).Push([]byte("/7"))
 	case "/count":
 		n, _, err := req.Body.CopyTo(discard{})

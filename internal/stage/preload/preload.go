@@ -45,7 +45,8 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 	if req.Method != "GET" || req.Client == nil || !s.isForPage(req) {
 		return s.next.Serve(req)
 	}
-	if pusher, ok := req.Client.(msg.Pusher); ok && s.pushes {
+	// What is pushed to a trusted proxy would be judged by that proxy's address.
+	if pusher, ok := req.Client.(msg.Pusher); ok && s.pushes && !req.Relay.IsValid() {
 		for _, target := range s.targets {
 			pusher.Push(target)
 		}
@@ -63,6 +64,16 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 		}
 	}
 	return resp, err
+}
+
+// KeepFields returns the first stage of a site that pushes.
+func KeepFields(next msg.Handler) msg.Handler {
+	return msg.HandlerFunc(func(req *msg.Request) (*msg.Response, error) {
+		if pusher, ok := req.Client.(msg.Pusher); ok {
+			pusher.KeepFields()
+		}
+		return next.Serve(req)
+	})
 }
 
 // isForPage tells a request that may be for a page from one for a page's parts.
