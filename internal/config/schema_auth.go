@@ -55,7 +55,7 @@ type JWT struct {
 type JWKS struct {
 	// The address of the set.
 	URL WebURL `yaml:"url" as:"URL" required:"true"`
-	// How often it is fetched. A token that names an unknown key has it fetched sooner.
+	// How often it is fetched. A token that no key verifies has it fetched sooner.
 	Refresh time.Duration `yaml:"refresh" default:"5m" min:"100ms"`
 	// A PEM file of the certificates to trust, in place of the system's.
 	CA string `yaml:"ca" as:"path"`

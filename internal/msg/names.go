@@ -1,13 +1,21 @@
 package msg
 
-// FoldCGI returns a byte of a field's name as CGI-style origins read it, to whom
-// letter case means nothing, and "_" and "-" are the same.
-func FoldCGI(c byte) byte {
-	if c == '_' {
-		return '-'
+import "unicode/utf8"
+
+// folded spares the colon, so that a name can be compared with the start of a line.
+var folded = func() (table [256]byte) {
+	for i := range table {
+		c := Lower(byte(i))
+		if table[i] = c; c < utf8.RuneSelf && c != ':' && c-'a' >= 26 && c-'0' >= 10 {
+			table[i] = '-'
+		}
 	}
-	return Lower(c)
-}
+	return table
+}()
+
+// FoldCGI returns a byte of a name as CGI-style origins read it, to whom letter
+// case means nothing, and "-", "_", "." and the other marks are all one.
+func FoldCGI(c byte) byte { return folded[c] }
 
 // ReadsLike reports whether some origins take two field names for the same.
 func ReadsLike[A, B ~string | ~[]byte](a A, b B) bool {
@@ -20,6 +28,21 @@ func ReadsLike[A, B ~string | ~[]byte](a A, b B) bool {
 		}
 	}
 	return true
+}
+
+// StartsLike is ReadsLike for the start of a name.
+func StartsLike(name []byte, prefix string) bool {
+	return len(name) >= len(prefix) && ReadsLike(name[:len(prefix)], prefix)
+}
+
+// IsDisguised reports whether a name has a mark that some origins take for "-".
+func IsDisguised(name []byte) bool {
+	for _, c := range name {
+		if c != '-' && FoldCGI(c) == '-' {
+			return true
+		}
+	}
+	return false
 }
 
 // Varies reports whether a response's Vary covers a field.

@@ -32,6 +32,14 @@ func (h *Header) Cookie(name string) (value []byte, ok bool) {
 	return nil, false
 }
 
+// AppendCookie spells a cookie that Cookies has yielded.
+func AppendCookie(p, name, value []byte) []byte {
+	if p = append(p, name...); value == nil { // it had no "="
+		return p
+	}
+	return append(append(p, '='), value...)
+}
+
 // Query returns what follows the "?" of the target, still encoded.
 func (r *Request) Query() []byte {
 	_, query, _ := bytes.Cut(r.Target, []byte("?"))

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/golang-jwt/jwt/v5"
 	"golang.org/x/time/rate"
 
 	"edgego/internal/config"
@@ -87,18 +88,25 @@ func (s *KeySet) Close() {
 	s.timer.Stop()
 }
 
-// including returns the keys, fetched anew if none suits and that has not been tried too often.
-func (s *KeySet) including(req *msg.Request, suits func(*key) bool) ([]*key, *msg.Error) {
-	if keys := s.keys.Load(); keys == nil || !slices.ContainsFunc(*keys, suits) {
-		if done := s.refetch(); done != nil {
+// signer returns the key that signed t. If none did, the set is fetched anew, unless
+// that has been tried too often: a new key need not have a new id, or any.
+func (s *KeySet) signer(req *msg.Request, t *jwt.Token) (*key, *msg.Error) {
+	for fresh := false; ; fresh = true {
+		signer, failure := (*key)(nil), errNoKeys
+		keys := s.keys.Load()
+		if keys != nil {
+			signer, failure = signerAmong(*keys, t)
+		}
+		if failure == nil || fresh {
+			return signer, failure
+		} else if done := s.refetch(); done != nil {
 			req.Detach()
 			<-done
 		}
+		if s.keys.Load() == keys {
+			return nil, failure
+		}
 	}
-	if keys := s.keys.Load(); keys != nil {
-		return *keys, nil
-	}
-	return nil, errNoKeys
 }
 
 // refetch returns a channel that is closed when a fetch has ended, or nil if there is to be none.

@@ -117,11 +117,13 @@ func TestCacheIsBounded(t *testing.T) {
 
 func TestUnknownKeysRefetchWithinBounds(t *testing.T) {
 	var fetches atomic.Int32
-	var id atomic.Value
+	var id, signer atomic.Value
 	id.Store("first")
+	signer.Store(private)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fetches.Add(1)
-		fmt.Fprintf(w, `{"keys":[{"kty":"new"},{"kty":"oct","k":"c2VjcmV0"},{"kty":"OKP","crv":"Ed25519","kid":%q,"x":%q}]}`, id.Load(), encode(public))
+		fmt.Fprintf(w, `{"keys":[{"kty":"new"},{"kty":"oct","k":"c2VjcmV0"},{"kty":"OKP","crv":"Ed25519","kid":%q,"x":%q}]}`, id.Load(),
+			encode(signer.Load().(ed25519.PrivateKey)[ed25519.SeedSize:]))
 	}))
 	defer server.Close()
 	c := &config.JWT{JWKS: &config.JWKS{URL: config.WebURL(server.URL), Refresh: time.Hour}}
@@ -132,10 +134,13 @@ func TestUnknownKeysRefetchWithinBounds(t *testing.T) {
 	defer set.Close()
 	v, began := NewVerifier(c, NewCache(), set, nil), time.Now()
 	verify := func(id string) *msg.Error {
-		_, err := v.Verify(new(msg.Request), sign(`{"alg":"EdDSA","kid":"`+id+`"}`, `{}`, jwt.SigningMethodEdDSA, private))
+		_, err := v.Verify(new(msg.Request), sign(`{"alg":"EdDSA","kid":"`+id+`"}`, `{}`, jwt.SigningMethodEdDSA, signer.Load()))
 		return err
 	}
 	first := verify("first")
+	if signer.Store(ed25519.NewKeyFromSeed(public)); verify("first") != nil {
+		t.Error("a new key under the old id was not fetched")
+	}
 	if id.Store("second"); first != nil || verify("second") != nil || verify("first") != errNoKey {
 		t.Error("the rotation was not followed")
 	}

@@ -152,20 +152,20 @@ func date(claim any, absent float64) float64 {
 	return seconds
 }
 
-// signer returns the key that signed t. Each algorithm takes only its own type of
-// key, so a public key cannot be passed off as a secret, and "none" takes no key of ours.
-func (v *Verifier) signer(req *msg.Request, t *jwt.Token) (_ *key, failure *msg.Error) {
-	id, _ := t.Header["kid"].(string)
-	suits := func(k *key) bool { return k.suits(id, t.Method.Alg()) }
-	keys := v.keys
+func (v *Verifier) signer(req *msg.Request, t *jwt.Token) (*key, *msg.Error) {
 	if v.fetched != nil {
-		if keys, failure = v.fetched.including(req, suits); failure != nil {
-			return nil, failure
-		}
+		return v.fetched.signer(req, t)
 	}
+	return signerAmong(v.keys, t)
+}
+
+// signerAmong returns the key that signed t. Each algorithm takes only its own type of
+// key, so a public key cannot be passed off as a secret, and "none" takes no key of ours.
+func signerAmong(keys []*key, t *jwt.Token) (*key, *msg.Error) {
+	id, _ := t.Header["kid"].(string)
 	signed, failure := t.Raw[:strings.LastIndexByte(t.Raw, '.')], errNoKey
 	for _, k := range keys {
-		if !suits(k) {
+		if !k.suits(id, t.Method.Alg()) {
 			continue
 		} else if t.Method.Verify(signed, t.Signature, k.Key) == nil {
 			return k, nil

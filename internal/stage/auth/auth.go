@@ -47,6 +47,7 @@ func New(guards []Guard, shared bool, next msg.Handler) *Stage {
 
 // Serve implements msg.Handler.
 func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
+	var identity *token.Identity
 	verified := false
 	for i := range s.guards {
 		g := &s.guards[i]
@@ -61,9 +62,11 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 		}
 		g.fills.remove(&req.Header)
 		req.Header.AppendFields(found.fields...)
-		if verified = verified || found.authorization; found.identity != nil {
-			req.Identity = found.identity
+		// A service that only approves leaves the client the name that an earlier guard found.
+		if id := found.identity; id != nil && (identity == nil || len(id.Claims) > 0) {
+			identity, req.Identity = id, id
 		}
+		verified = verified || found.authorization
 	}
 	req.Admitted = true
 	if s.shared && !verified && req.Bypass == msg.NoReason && req.Header.Has(msg.Authorization) {
@@ -117,7 +120,7 @@ func askedParam(req *msg.Request, name string) []byte {
 func soleField(h *msg.Header, name string) (value []byte, err *msg.Error) {
 	fields, found := h.All(), false
 	for i := range fields {
-		if !msg.EqualFold(fields[i].Name, name) {
+		if !msg.ReadsLike(fields[i].Name, name) {
 			continue
 		} else if found {
 			return nil, errRepeated
@@ -129,8 +132,8 @@ func soleField(h *msg.Header, name string) (value []byte, err *msg.Error) {
 
 // cutScheme returns the credentials that follow a scheme, or nil.
 func cutScheme(value []byte, scheme string) []byte {
-	if len(value) > len(scheme) && value[len(scheme)] == ' ' && msg.EqualFold(value[:len(scheme)], scheme) {
-		return msg.TrimSpace(value[len(scheme):])
+	if n := len(scheme); len(value) > n && (value[n] == ' ' || value[n] == '\t') && msg.EqualFold(value[:n], scheme) {
+		return msg.TrimSpace(value[n:])
 	}
 	return nil
 }

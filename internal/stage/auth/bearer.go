@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"bytes"
 	"maps"
 	"net/http"
 	"slices"
@@ -24,26 +25,31 @@ func JWT(c *config.JWT, verifier *token.Verifier) Guard {
 	return g
 }
 
-// checkTokens takes the client for whom its first token names. One in a field must
-// be valid even if it is not the first, since the origin gets it too.
+// checkTokens takes the client for whom its first token names. The origin gets the
+// others too, so one in a field must be valid, and one in a cookie is removed unless it is.
 func checkTokens(req *msg.Request, sources []config.TokenSource, verifier *token.Verifier) (found finding, _ *msg.Error) {
 	for _, source := range sources {
-		if found.identity != nil && source.Kind != config.FromHeader {
+		first, inCookie := found.identity == nil, source.Kind == config.FromCookie
+		if !first && source.Kind == config.FromQuery {
 			continue
 		}
+		var pass *token.Pass
 		text, err := tokenAt(req, source)
-		if err != nil {
-			return finding{}, err
-		} else if len(text) == 0 {
-			continue
+		if len(text) > 0 {
+			pass, err = verifier.Verify(req, text)
 		}
-		pass, err := verifier.Verify(req, text)
-		if err != nil {
+		switch {
+		case err != nil && (first || !inCookie):
 			return finding{}, err
-		} else if found.identity == nil {
-			found.identity, found.fields = pass.Identity(source.Kind == config.FromCookie), pass.Fields
+		case pass == nil:
+			text = nil
+		case first:
+			found.identity, found.fields = pass.Identity(inCookie), pass.Fields
 		}
-		found.authorization = found.authorization || source == config.BearerSource
+		if inCookie {
+			dropOtherCookies(req, source.Name, text)
+		}
+		found.authorization = found.authorization || pass != nil && source == config.BearerSource
 	}
 	if found.identity == nil {
 		return found, errNoToken
@@ -57,16 +63,41 @@ func tokenAt(req *msg.Request, source config.TokenSource) ([]byte, *msg.Error) {
 		return askedParam(req, source.Name), nil
 	case config.FromCookie:
 		value, _ := req.Header.Cookie(source.Name)
-		if n := len(value); n >= 2 && value[0] == '"' && value[n-1] == '"' {
-			value = value[1 : n-1]
-		}
-		return value, nil
+		return unquote(value), nil
 	}
 	value, err := soleField(&req.Header, source.Name)
 	if text := cutScheme(value, "Bearer"); text != nil || source == config.BearerSource {
 		return text, err
 	}
 	return value, err
+}
+
+func unquote(value []byte) []byte {
+	if n := len(value); n >= 2 && value[0] == '"' && value[n-1] == '"' {
+		return value[1 : n-1]
+	}
+	return value
+}
+
+// dropOtherCookies leaves no cookie that an origin could take for this one, but with the verified token.
+func dropOtherCookies(req *msg.Request, name string, verified []byte) {
+	isOther := func(n, value []byte) bool { return msg.ReadsLike(n, name) && !bytes.Equal(unquote(value), verified) }
+	found := false
+	for n, value := range req.Header.Cookies() {
+		found = found || isOther(n, value)
+	}
+	if !found {
+		return
+	}
+	var kept [][]byte
+	for n, value := range req.Header.Cookies() {
+		if !isOther(n, value) {
+			kept = append(kept, msg.AppendCookie(nil, n, value))
+		}
+	}
+	if req.Header.Del(1 << msg.Cookie); kept != nil {
+		req.Header.Add(msg.Cookie, bytes.Join(kept, []byte("; ")))
+	}
 }
 
 // Basic returns a guard that admits the users of an htpasswd file.

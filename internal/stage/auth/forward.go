@@ -19,6 +19,8 @@ import (
 // maxAnswer bounds the body of a service's answer, which at most is a page to sign in on.
 const maxAnswer = 1 << 20
 
+var errDotSegments = msg.Refuse(http.StatusBadRequest, "dot segments make it ambiguous what the path asks for")
+
 var (
 	// aboutResource are the fields that would have the service answer as if it were the origin.
 	aboutResource = msg.Fields(msg.IfMatch, msg.IfNoneMatch, msg.IfModifiedSince, msg.IfUnmodifiedSince, msg.IfRange, msg.Range,
@@ -48,6 +50,8 @@ func Forward(c *config.ForwardAuth, pool *upstream.Pool) Guard {
 func (f *forwarder) check(req *msg.Request) (finding, *msg.Error) {
 	if _, err := soleField(&req.Header, "Authorization"); err != nil {
 		return finding{}, err
+	} else if req.DotSegments { // the service may open /public/../admin for its start
+		return finding{}, errDotSegments
 	}
 	answer, address, err := f.ask(req)
 	switch {

@@ -6,8 +6,7 @@ import (
 	"edgego/internal/msg"
 )
 
-// Names is a set of field names, each in all the spellings that an origin may read
-// alike: those in the manner of CGI turn "-", "." and other marks into "_".
+// Names is a set of field names, each in all the spellings that msg.ReadsLike it.
 type Names struct {
 	names   []string
 	lengths uint64 // has the bit of each name's length, modulo 64
@@ -23,23 +22,13 @@ func newNames(names []string) (n Names) {
 }
 
 func (n *Names) has(name []byte) bool {
-	return n.lengths&(1<<(len(name)%64)) != 0 && slices.ContainsFunc(n.names, func(other string) bool { return readsLike(name, other) })
+	return n.lengths&(1<<(len(name)%64)) != 0 && slices.ContainsFunc(n.names, func(other string) bool { return msg.ReadsLike(name, other) })
 }
 
 func (n *Names) remove(h *msg.Header) {
 	if n.lengths != 0 {
 		h.DelFunc(func(f *msg.Field) bool { return n.has(f.Name) })
 	}
-}
-
-func readsLike(name []byte, other string) bool {
-	isMark := func(c byte) bool { return msg.Lower(c)-'a' >= 26 && c-'0' >= 10 }
-	for i := range min(len(name), len(other)) {
-		if a, b := name[i], other[i]; msg.Lower(a) != msg.Lower(b) && (!isMark(a) || !isMark(b)) {
-			return false
-		}
-	}
-	return len(name) == len(other)
 }
 
 // Forgeable returns those of the fields that guards fill in which no client may send.

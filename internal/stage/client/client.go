@@ -93,7 +93,7 @@ func (s *Stage) believe(req *msg.Request) {
 	chain := forwardedFor(req)
 	h.DelFunc(func(f *msg.Field) bool {
 		return f.ID == msg.XForwardedFor || f.ID == msg.XForwardedProto || isNeverBelieved(f) ||
-			s.isClaim(f) && bytes.ContainsFunc(f.Name, isOddMark)
+			s.isClaim(f) && msg.IsDisguised(f.Name)
 	})
 	h.Add(msg.XForwardedFor, chain)
 	if h.Find("X-Real-IP") != nil { // which may be the client's own
@@ -106,9 +106,6 @@ func (s *Stage) believe(req *msg.Request) {
 }
 
 var realIP = []byte("X-Real-IP")
-
-// isOddMark tells a spelling that no proxy writes, and few remove.
-func isOddMark(r rune) bool { return r != '-' && msg.FoldCGI(byte(r)) == '-' }
 
 // findClient follows the hops back from the proxy, for as long as a trusted one
 // names the one before it. It returns how many it took, and any scheme that the last names.

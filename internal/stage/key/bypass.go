@@ -1,6 +1,7 @@
 package key
 
 import (
+	"slices"
 	"strings"
 
 	"edgego/internal/config"
@@ -11,9 +12,9 @@ import (
 type bypass struct{ cookies, headers, paths, query wildcards }
 
 func newBypass(c *config.CacheBypass) bypass {
-	b := bypass{cookies: compile(c.Cookies...), query: compile(c.Query...)}
-	for _, name := range c.Headers {
-		b.headers = append(b.headers, compile(string(appendFolded(nil, []byte(name))))...)
+	b := bypass{cookies: compile(c.Cookies...), headers: compile(c.Headers...), query: compile(c.Query...)}
+	for _, part := range slices.Concat(b.headers...) {
+		appendFolded(part[:0], part)
 	}
 	for _, path := range c.Paths {
 		if folder, ok := strings.CutSuffix(string(path), "/"); ok {

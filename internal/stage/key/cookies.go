@@ -36,7 +36,7 @@ func (j *jar) tidy(req *msg.Request) {
 	line := req.Buffer(size)
 	for name, value := range h.Cookies() {
 		if !j.ignored.match(name) || j.spared.match(name) {
-			line = append(appendCookie(line, name, value), "; "...)
+			line = append(msg.AppendCookie(line, name, value), "; "...)
 		} else if req.Trace != nil {
 			req.Trace.Note("key", "ignore_cookies removes the cookie %s", name)
 		}
@@ -52,16 +52,9 @@ func (j *jar) appendKeyed(p []byte, h *msg.Header) []byte {
 	for _, w := range j.keyed {
 		for name, value := range h.Cookies() {
 			if w.matches(name) {
-				p = append(appendCookie(append(p, "cookie:"...), name, value), '\n')
+				p = append(msg.AppendCookie(append(p, "cookie:"...), name, value), '\n')
 			}
 		}
 	}
 	return p
-}
-
-func appendCookie(p, name, value []byte) []byte {
-	if p = append(p, name...); value == nil { // it had no "="
-		return p
-	}
-	return append(append(p, '='), value...)
 }
