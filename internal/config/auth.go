@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/sha256"
 	"errors"
 	"iter"
 	"maps"
@@ -55,6 +56,28 @@ func (d *decoder) resolveGuards(c *Config) {
 			d.checkAuthorization(&s.Credentials, &r.Credentials)
 		}
 	}
+}
+
+// A guardFile is what guards make of a file, and the digest that tells its content from any other.
+type guardFile[T any] struct {
+	content T
+	digest  [sha256.Size]byte
+	err     error
+}
+
+// loadOnce parses a file for the first of the guards that name it, which may be many.
+func loadOnce[T any](d *decoder, path string, parse func(path string, data []byte) (T, error)) (T, [sha256.Size]byte, error) {
+	type key struct{ path string } // a type of its own for each T
+	file, known := d.loaded[key{path}].(guardFile[T])
+	if !known {
+		var data []byte
+		if data, _, file.err = d.readFile(path); file.err == nil {
+			file.digest = sha256.Sum256(data)
+			file.content, file.err = parse(path, data)
+		}
+		d.loaded[key{path}] = file
+	}
+	return file.content, file.digest, file.err
 }
 
 // checkAuthorization refuses guards that no request could pass together.
@@ -132,7 +155,6 @@ func (s *SignedURL) fromText(d *decoder, text string) error {
 	if _, notBool := parseBool(text); notBool == nil {
 		return errors.New("expected a secret, or a mapping such as {secret: \"${URL_SECRET}\"}")
 	}
-	secret, err := d.parseString(`as:"secret"`, text)
-	s.Secret = []string{secret}
-	return err
+	s.Secret = []string{text}
+	return d.checkSecret(text)
 }

@@ -2,6 +2,8 @@ package config
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -27,6 +29,11 @@ func TestGuardMistakes(t *testing.T) {
 		`forward_auth: localhost:4180/auth`:                     `e.yaml:5:19: forward_auth: expected a URL such as`,
 		`forward_auth: {pool: sso, url: /auth}`:                 `there is no pool "sso"`,
 		`forward_auth: "http://sso/a b"`:                        `expected an encoded path`,
+		`signed_url: $URL_SECRET`:                               `e.yaml:5:17: signed_url: expected the secret itself; for that in a variable`,
+		`signed_url: ./users`:                                   `found the name of a file`,
+		`jwt: {secret: [a, secrets.json]}`:                      `found the name of a file`,
+		`jwt: {secret: "https://id.example/jwks"}`:              `found a URL`,
+		`jwt: {jwks: {url: "https://a", ca: empty}}`:            `e.yaml:5:40: ca: `,
 		`signed_url: true`:                                      `signed_url: expected a secret`,
 		`cors: https://a.example/app`:                           `an origin without a path`,
 		`cors: {origins: "*", credentials: true}`:               `would let any site act as your users`,
@@ -39,6 +46,23 @@ func TestGuardMistakes(t *testing.T) {
 			t.Errorf("%s:\n got %s\nwant %s", guard, got, want)
 		}
 	}
+}
+
+func TestGuardFilesAreReadOnce(t *testing.T) {
+	const guards = ", respond: 204, basic_auth: users, jwt: {key: key.json, from: 'query:t'}}"
+	inFolder(t, "e.yaml", "sites: {listen: 8080, routes: [{path: /a"+guards+", {path: /b"+guards+"]}", "users", "",
+		"key.json", `{"kty":"OKP","crv":"Ed25519","x":"`+strings.Repeat("A", 43)+`"}`)
+	m, opened := testMachine(), map[string]int{}
+	open := m.open
+	m.open = func(path string) (*os.File, error) {
+		opened[filepath.Base(path)]++
+		return open(path)
+	}
+	c, err := newDecoder(m).load("e.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, []int{opened["users"], opened["key.json"], len(c.Sites[0].Routes[1].JWT.Keys)}, []int{1, 1, 1})
 }
 
 func TestGuardForms(t *testing.T) {

@@ -19,12 +19,13 @@ type decoder struct {
 	// to where. A value that is not in it has its default.
 	at       map[any]Position
 	sources  map[string]*sourceText // by path
+	loaded   map[any]any            // by loadOnce
 	expanded Size
 	errs     Errors
 }
 
 func newDecoder(m machine) *decoder {
-	return &decoder{machine: m, at: make(map[any]Position), sources: make(map[string]*sourceText)}
+	return &decoder{machine: m, at: make(map[any]Position), sources: make(map[string]*sourceText), loaded: make(map[any]any)}
 }
 
 func (d *decoder) failf(at Position, format string, args ...any) {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"strings"
@@ -34,31 +33,32 @@ func (b *BasicAuth) check(d *decoder) {
 	}
 }
 
-// readUsers reports a mistake in a line at that line, and never quotes it: it may hold a password.
-func (b *BasicAuth) readUsers(d *decoder) error {
-	data, _, err := d.readFile(b.File)
-	if err != nil {
-		return err
-	}
+func (b *BasicAuth) readUsers(d *decoder) (err error) {
+	b.Hashes, b.Digest, err = loadOnce(d, b.File, d.parseUsers)
+	return err
+}
+
+// parseUsers reports a mistake in a line at that line, and never quotes it: it may hold a password.
+func (d *decoder) parseUsers(name string, data []byte) (map[string]string, error) {
 	text, err := textfile.ReadFrom(bytes.NewReader(data), int64(maxFileSize))
 	if err != nil {
-		return fmt.Errorf("%s: %w", b.File, err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	b.Hashes, b.Digest = map[string]string{}, sha256.Sum256(data)
+	hashes := map[string]string{}
 	for number, line := range textfile.Lines(text) {
 		user, rest, paired := strings.Cut(line, ":")
 		hash, _, _ := strings.Cut(rest, ":") // a comment may follow
 		user, hash = strings.TrimSpace(user), strings.TrimSpace(hash)
-		switch at := (Position{b.File, number, 1}); {
+		switch at := (Position{name, number, 1}); {
 		case !paired || user == "":
 			d.failf(at, "expected USER:HASH, as htpasswd writes it")
 		case !passwordHash.MatchString(hash):
 			d.failf(at, "the password of %q is not hashed with bcrypt, apr1 or SHA; set it again with htpasswd -B", user)
-		case b.Hashes[user] != "":
+		case hashes[user] != "":
 			d.failf(at, "the user %q is listed twice", user)
 		default:
-			b.Hashes[user] = hash
+			hashes[user] = hash
 		}
 	}
-	return nil
+	return hashes, nil
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/rsa"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -81,12 +80,8 @@ func (j *JWT) check(d *decoder) {
 	if j.Key == "" {
 		return
 	}
-	data, _, err := d.readFile(j.Key)
-	if err == nil {
-		j.Digest = sha256.Sum256(data)
-		j.Keys, err = parseKeyFile(j.Key, data)
-	}
-	if err != nil {
+	var err error
+	if j.Keys, j.Digest, err = loadOnce(d, j.Key, parseKeyFile); err != nil {
 		d.failf(d.at[&j.Key], "key: %v", err)
 	}
 }
@@ -108,10 +103,18 @@ func (*JWKS) expected() string { return "a URL or a mapping" }
 func (j *JWKS) fromText(d *decoder, text string) error { return j.URL.fromText(d, text) }
 
 func (j *JWKS) check(d *decoder) {
-	if d.checkCA("ca", &j.CA); j.CA != "" {
-		roots, _, _ := d.readFile(j.CA)
-		j.Roots = string(roots)
+	if j.CA == "" {
+		return
 	}
+	var err error
+	if j.Roots, _, err = loadOnce(d, j.CA, parseRoots); err != nil {
+		d.failf(d.at[&j.CA], "ca: %v", err)
+	}
+}
+
+func parseRoots(name string, data []byte) (string, error) {
+	_, err := pemfile.File{Name: name, Data: data}.Certificates()
+	return string(data), err
 }
 
 // PublicKey is a key that verifies tokens.

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -134,9 +133,7 @@ func (d *decoder) parseString(tag reflect.StructTag, text string) (string, error
 			return "", fmt.Errorf("%q cannot be a Host; write a name such as example.com, or %s", text, HostOfOrigin)
 		}
 	case "secret":
-		if strings.ContainsFunc(text, unicode.IsControl) {
-			return "", errors.New("the secret has a line break or another control character in it")
-		}
+		return text, d.checkSecret(text)
 	}
 	return text, nil
 }
