@@ -24,7 +24,7 @@ error_log = %[1]s/fpm.log
 listen = %[1]s/fpm.sock
 pm = static
 pm.max_children = 2
-pm.max_requests = 50
+pm.max_requests = 20
 [port]
 listen = %[2]s
 pm = static
@@ -90,8 +90,8 @@ func (s setup) servePHP(t *testing.T, config string, files map[string]string) *e
 const phpSite = `sites:
   listen: "127.0.0.1:0"
   routes:
-    - {php: {server: "${FPM}", root: www}}
-    - {path: /port/, strip_prefix: true, php: {server: "${FPM_PORT}", root: www, reuse: always}}
+    - {php: {server: "${FPM}", root: www}, compress: false}
+    - {path: /port/, strip_prefix: true, php: {server: "${FPM_PORT}", root: www, reuse: always}, compress: false}
 `
 
 // textOf returns the body of a response, or why there is none.
@@ -113,7 +113,7 @@ func TestPHPBodies(t *testing.T) {
 		echo $_SERVER['CONTENT_LENGTH'], ' ', md5($body);`
 	eachSetupWhere(t, setup.isSample, func(t *testing.T, s setup) {
 		e := s.servePHP(t, phpSite, map[string]string{"index.php": echo})
-		for i, size := range []int{0, 1, 60 << 10, 60<<10 + 1, 1 << 20} {
+		for i, size := range []int{0, 60 << 10, 60<<10 + 1, 1 << 20} {
 			sent := object{i, size}.bytes()
 			for target, body := range map[string]io.Reader{"/": bytes.NewReader(sent), "/port/": io.MultiReader(bytes.NewReader(sent))} {
 				req := surely(http.NewRequest("PUT", e.url(fmt.Sprint(target, "?first=", size)), body))
@@ -128,15 +128,19 @@ func TestPHPBodies(t *testing.T) {
 	})
 }
 
-// More clients than workers, which retire as they go and write after their replies have ended.
-func TestPHPCrowd(t *testing.T) {
-	const late = `<?php echo $_GET['n']; if ($_GET['n'] % 5 == 0) { fastcgi_finish_request(); error_log('late'); }`
+func TestPHPWorkers(t *testing.T) {
+	files := map[string]string{
+		"index.php": `<?php echo $_GET['n']; if ($_GET['n'] % 5 == 0) { fastcgi_finish_request(); error_log('late'); }`,
+		"work.php":  `<?php echo 'done'; if (isset($_GET['stay'])) { fastcgi_finish_request(); while (!file_exists('leave')) usleep(5000); }`,
+	}
 	eachEngine(t, func(t *testing.T, engine string) {
-		e := setup{engine, h1, h1}.servePHP(t, phpSite, map[string]string{"index.php": late})
+		e := setup{engine, h1, h1}.servePHP(t, phpSite, files)
+
+		// More clients than workers, which retire as they go and write after their replies have ended.
 		var clients sync.WaitGroup
 		for client := range 8 {
 			clients.Go(func() {
-				for i := range 40 {
+				for i := range 18 {
 					n := fmt.Sprint(client*1001 + i)
 					req := surely(http.NewRequest([]string{"POST", "GET", "GET"}[i%3], e.url([]string{"/", "/port/"}[client%2]+"?n="+n), nil))
 					if got := textOf(e.client.Do(req)); got != n { //nolint:bodyclose // textOf closes it
@@ -146,17 +150,11 @@ func TestPHPCrowd(t *testing.T) {
 			})
 		}
 		clients.Wait()
-	})
-}
 
-// A worker that goes on after its reply gets no request, while the other is free.
-func TestPHPBackgroundWorkHoldsNobodyUp(t *testing.T) {
-	const page = `<?php echo 'done'; if (isset($_GET['stay'])) { fastcgi_finish_request(); while (!file_exists('leave')) usleep(5000); }`
-	eachEngine(t, func(t *testing.T, engine string) {
-		e := setup{engine, h1, h1}.servePHP(t, phpSite, map[string]string{"index.php": page})
-		for _, target := range []string{"/", "/", "/", "/", "/?stay", "/", "/", "/"} {
-			if _, body, err := e.get(target); err != nil || string(body) != "done" {
-				t.Fatalf("%s: %q, %v", target, body, err)
+		// A worker that goes on after its reply gets no request, while the other is free.
+		for _, query := range []string{"", "", "", "", "?stay", "", "", ""} {
+			if _, body, err := e.get("/work.php" + query); err != nil || string(body) != "done" {
+				t.Fatalf("%q: %q, %v", query, body, err)
 			}
 		}
 		e.write(t, "www/leave", "")

@@ -53,6 +53,13 @@ func (p *PHP) check(d *decoder) {
 		d.failf(d.at[&p.ServerRoot], "server_root: expected an absolute path, found %q", p.ServerRoot)
 	}
 	p.ServerRoot = cmp.Or(p.ServerRoot, p.Root)
+	for _, folder := range p.NoExec { // one written with its root would otherwise hold nothing back
+		for _, root := range slices.Compact([]string{p.Root, p.ServerRoot}) {
+			if rest, ok := strings.CutPrefix(folder, path.Clean(root)+"/"); ok && rest != "" {
+				p.NoExec = append(p.NoExec, "/"+rest)
+			}
+		}
+	}
 	for i, script := range p.Fallback {
 		if script != "" && !strings.HasSuffix(script, ScriptSuffix) {
 			d.failf(d.at[&p.Fallback[i]], "fallback: %q is not a script, whose name ends in %s", script, ScriptSuffix)
@@ -123,7 +130,7 @@ const (
 // PassageTo decides for the requests of a php route.
 func (r *Route) PassageTo(other *Route) Passage {
 	narrower := strings.HasPrefix(other.Path, r.Path) && (other.Path != r.Path || other.Match != nil)
-	sameScripts := other.PHP != nil && other.PHP.ServerRoot == r.PHP.ServerRoot && other.StrippedPrefix() == r.StrippedPrefix()
+	sameScripts := other.PHP != nil && r.PHP.hasFilesOf(other.PHP) && other.StrippedPrefix() == r.StrippedPrefix()
 	switch {
 	case !sameScripts && narrower && (other.Static == nil || other.HasOwnGuards()):
 		return NoPassage
@@ -133,6 +140,14 @@ func (r *Route) PassageTo(other *Route) Passage {
 		return HandOver
 	}
 	return NoPassage
+}
+
+// hasFilesOf does not go by the server's root alone, which is the same in many containers.
+func (p *PHP) hasFilesOf(other *PHP) bool {
+	if p.Root != "" && other.Root != "" {
+		return p.Root == other.Root
+	}
+	return p.Server == other.Server && path.Clean(p.ServerRoot) == path.Clean(other.ServerRoot)
 }
 
 func (r *Route) hasGuardsOf(other *Route) bool {

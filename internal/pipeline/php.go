@@ -12,6 +12,8 @@ import (
 	"edgego/internal/stage/script"
 )
 
+type uploadsKey string
+
 // withScript finds a php route's script before any guard sees the request.
 func (p *Pipeline) withScript(at place, next msg.Handler) (msg.Handler, error) {
 	if at.route.PHP == nil {
@@ -31,7 +33,9 @@ func (p *Pipeline) withScript(at place, next msg.Handler) (msg.Handler, error) {
 func (p *Pipeline) buildPHP(at place) (msg.Handler, error) {
 	app := at.route.PHP
 	server := fastcgi.NewServer(&app.FastCGI, p.shared.Engine, p.shared.Errors)
-	origin := php.New(at.route, server, filepath.Join(p.config.DataDir, "uploads"), proxy.SetForwardingFields)
+	dir := filepath.Join(p.config.DataDir, "uploads")
+	uploads, _ := keep(p, uploadsKey(dir), func() (*php.Folder, error) { return &php.Folder{Path: dir}, nil })
+	origin := php.New(at.route, server, uploads, proxy.SetForwardingFields)
 	scripts, err := p.withStorage(at, fmt.Sprintf("php %q %q %q", app.Server.URL, app.ServerRoot, app.Env), origin)
 	if err != nil {
 		return nil, err

@@ -23,11 +23,11 @@ type Origin struct {
 }
 
 // New returns the origin of a route. Forward adds the fields that tell any
-// origin who asked. Large uploads wait in spoolDir.
-func New(route *config.Route, server *fastcgi.Server, spoolDir string, forward func(*msg.Request)) *Origin {
+// origin who asked.
+func New(route *config.Route, server *fastcgi.Server, uploads *Folder, forward func(*msg.Request)) *Origin {
 	app := route.PHP
 	return &Origin{
-		server: server, spool: spool{spoolDir, app.MaxUpload}, forward: forward,
+		server: server, spool: spool{uploads, app.MaxUpload}, forward: forward,
 		root: strings.TrimRight(app.ServerRoot, `/\`), stripBytes: len(route.StrippedPrefix()), env: app.Env,
 	}
 }

@@ -1,23 +1,38 @@
 package php
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
+	"sync/atomic"
 
 	"edgego/internal/buf"
 	"edgego/internal/config"
 	"edgego/internal/msg"
 )
 
-// maxHeld is the largest upload that waits in memory.
-const maxHeld = 60 << 10
+const (
+	// maxHeld is the largest upload that waits in memory.
+	maxHeld = 60 << 10
+	// A Folder has room for folderBytes, or for folderUploads of a route's largest if that is more.
+	folderBytes, folderUploads = 4 << 30, 4
+)
+
+var errFull = msg.Error{Status: http.StatusServiceUnavailable, Err: errors.New("too many uploads are waiting for their scripts")}.
+	With("Retry-After", "1")
+
+// Folder is where the large uploads of all routes wait.
+type Folder struct {
+	Path string
+	used atomic.Int64
+}
 
 // spool takes in a whole upload before its script starts. PHP must be told the
 // length, and a slow client must not hold one of the few workers.
 type spool struct {
-	dir   string
-	limit config.Size
+	folder *Folder
+	limit  config.Size
 }
 
 // gather returns the request's body as bytes or a file, for the caller to release.
@@ -56,6 +71,7 @@ func (s spool) tooLarge() error {
 type upload struct {
 	spool
 	size  int64
+	filed int64    // of size, what counts against the folder
 	held  *buf.Buf // what is not in the file
 	file  *os.File
 	named bool // the file is still in its folder
@@ -74,7 +90,10 @@ func (u *upload) Data(p []byte, _ bool) error {
 
 // write moves what is held, and then p, to the file.
 func (u *upload) write(p []byte) (err error) {
-	if u.file == nil {
+	more := u.size - u.filed
+	if u.filed = u.size; u.folder.used.Add(more)/folderUploads > max(folderBytes/folderUploads, int64(u.limit)) {
+		return errFull
+	} else if u.file == nil {
 		err = u.create()
 	}
 	for _, part := range [...][]byte{u.held.B, p} {
@@ -90,9 +109,9 @@ func (u *upload) write(p []byte) (err error) {
 
 // create makes a file that, where the system allows, not even a crash leaves behind.
 func (u *upload) create() (err error) {
-	if err = os.MkdirAll(u.dir, 0o700); err != nil {
+	if err = os.MkdirAll(u.folder.Path, 0o700); err != nil {
 		return err
-	} else if u.file, err = os.CreateTemp(u.dir, ""); err == nil {
+	} else if u.file, err = os.CreateTemp(u.folder.Path, ""); err == nil {
 		u.named = os.Remove(u.file.Name()) != nil
 	}
 	return err
@@ -100,6 +119,7 @@ func (u *upload) create() (err error) {
 
 // Release implements msg.Releaser.
 func (u *upload) Release() {
+	u.folder.used.Add(-u.filed)
 	if u.held.Release(); u.file != nil {
 		_ = u.file.Close()
 	}

@@ -84,8 +84,7 @@ func setNumber(v *fastcgi.Request, name string, n int64) {
 	fastcgi.Set(v, name, strconv.AppendInt(digits[:0], n, 10))
 }
 
-// variableBytes maps the bytes of a field's name to those of its variable's. It
-// lacks the ones by which a field could pose as another: PHP reads "_" and "." as "-".
+// variableBytes maps the bytes of a field's name to those of its variable's.
 var variableBytes = func() (table [256]byte) {
 	for _, c := range []byte("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") {
 		table[c], table[msg.Lower(c)] = c, c
@@ -112,15 +111,9 @@ func describeFields(v *fastcgi.Request, fields []msg.Field) {
 	}
 }
 
-// isPassed also holds Proxy back, since libraries take HTTP_PROXY for the way to reach other servers.
-func isPassed(name []byte) bool {
-	for _, c := range name {
-		if variableBytes[c] == 0 {
-			return false
-		}
-	}
-	return !msg.EqualFold(name, "Proxy")
-}
+// isPassed holds back the fields that could pose as others, and Proxy, since
+// libraries take HTTP_PROXY for the way to reach other servers.
+func isPassed(name []byte) bool { return !msg.IsDisguised(name) && !msg.EqualFold(name, "Proxy") }
 
 // joinLines returns the whole value of a field, if fields[i] is its first line.
 func joinLines(fields []msg.Field, i int) (value []byte, first bool) {

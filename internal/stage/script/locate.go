@@ -34,7 +34,7 @@ func (l *locator) locate(req *msg.Request, path []byte) (script []byte, err erro
 		} else if script, err = l.script(req, named); script != nil || err != nil {
 			return script, err
 		}
-	} else if static.IsHidden(name) {
+	} else if static.IsHidden(name) || isInclude(name) {
 		return nil, errNotFound
 	}
 	if l.names != nil && l.names.MayHave(req, name) {
@@ -58,6 +58,12 @@ func namedScript(name []byte) []byte {
 		return name
 	}
 	return nil
+}
+
+// isInclude reports whether a file is named as the source that scripts include often is.
+func isInclude(name []byte) bool {
+	const suffix = ".inc"
+	return len(name) > len(suffix) && msg.EqualFold(name[len(name)-len(suffix):], suffix)
 }
 
 // fileOrIndex looks for the name itself, and then for the index of a folder by that name.
