@@ -77,7 +77,7 @@ func explain(req *msg.Request, err error) {
 // guardian returns the stages that must admit a request for a script by another path than its own.
 func (r *Resolver) guardian(req *msg.Request, path []byte) (msg.Handler, error) {
 	other, passage := r.passageTo(req, req.Script)
-	if info := php.PathInfo(path, req.Script); info != nil && slices.Contains(r.Fallback, string(req.Script[len(r.prefix):])) {
+	if info := php.PathInfo(path, req.Script); info != nil && r.mayBeFrontController(req.Script) {
 		// A front controller takes /index.php/admin/ for /admin/.
 		meant := append(append(req.Buffer(len(path)), folderOf(req.Script)...), info...)
 		if third, onward := r.passageTo(req, meant); passage == config.StayHere {
@@ -96,6 +96,11 @@ func (r *Resolver) guardian(req *msg.Request, path []byte) (msg.Handler, error) 
 		return other, nil
 	}
 	return nil, errElsewhere
+}
+
+// mayBeFrontController includes every folder's index, which may be another route's.
+func (r *Resolver) mayBeFrontController(script []byte) bool {
+	return slices.Contains(r.Fallback, string(script[len(r.prefix):])) || slices.Contains(r.Index, string(script[len(folderOf(script))+1:]))
 }
 
 // passageTo says what the route for another path means for the request, and returns its stages.
