@@ -52,7 +52,7 @@ func (p *Pipeline) Fetch(ctx context.Context, v Visit) (*Answer, error) {
 		req.TLS = &msg.Handshake{ServerName: v.URL.Host, ClientPolicy: d.clientPolicy}
 	}
 	// Over a plain listener, only a trusted proxy can say that a client has HTTPS.
-	req.Secure = d.listener.TLS
+	req.Secure = d.listener.TLS || v.URL.Scheme != "http" && p.config.BelievesFields()
 
 	resp, failure := msg.Run(p.Handlers[d.listener], req)
 	http1.Unpack(resp)

@@ -46,7 +46,7 @@ func (p *Pipeline) purgeSite(d *door, o purge.Order) (report string, err error) 
 	if everyHost {
 		hosts = append(slices.DeleteFunc(slices.Clone(d.site.Hosts), func(host string) bool { return host[0] == '*' }), o.Asked)
 	}
-	bases := p.authorities(d.site, hosts)
+	bases := p.authorities(d, hosts)
 	// Where no other site has a cache, all of it is this one's, also under hosts that it does not list.
 	everything := everyHost && !slices.ContainsFunc(p.config.Sites, func(s *config.Site) bool {
 		return s != d.site && slices.ContainsFunc(s.Routes, func(r *config.Route) bool { return r.Cache != nil })
@@ -77,10 +77,10 @@ func (p *Pipeline) purgeSite(d *door, o purge.Order) (report string, err error) 
 	return fmt.Sprintf("purged on %s: %s\n", where, o), p.shared.Cache.Purge(all)
 }
 
-// authorities returns those that lead to a site under some hosts. They have each of its
-// ports, since an application may purge through another than browsers use.
-func (p *Pipeline) authorities(s *config.Site, hosts []string) (bases []keylist.URL) {
-	ours := func(d *door) bool { return d.site == s }
+// authorities returns those that lead to a door's site under the hosts that are its own. They
+// have each of its ports, since an application may purge through another than browsers use.
+func (p *Pipeline) authorities(own *door, hosts []string) (bases []keylist.URL) {
+	ours := func(d *door) bool { return d.site == own.site }
 	ports := []string{""}
 	for _, d := range p.doors {
 		if ours(d) && d.port != "80" && d.port != "443" {
@@ -89,7 +89,7 @@ func (p *Pipeline) authorities(s *config.Site, hosts []string) (bases []keylist.
 	}
 	for _, host := range hosts {
 		u, err := keylist.Parse(host)
-		if err != nil {
+		if err != nil || slices.ContainsFunc(p.doors, func(d *door) bool { return d.closeness(u.Host) > own.closeness(u.Host) }) {
 			continue
 		}
 		for _, port := range append(slices.Clip(ports), u.Port) {
