@@ -249,7 +249,7 @@ func TestPurgeCoversSlicesAndKeys(t *testing.T) {
 	o, f := new(studio), film{size: 4 * sliceSize}
 	e := configure(t, "std", config, o.serve).run(t)
 	url := e.url(fmt.Sprint("/", f.size))
-	for _, what := range []string{`{"urls": ["` + url + `"]}`, `{"tags": ["films"]}`, ""} {
+	for _, what := range []string{`{"urls": ["` + url + `"]}`, `{"urls": ["` + url + `?utm=1"]}`, `{"tags": ["films"]}`, ""} {
 		for _, tenant := range []string{"X-Tenant: a", "X-Tenant: b"} {
 			e.watch(t, f, "?utm=2", 2*sliceSize, 3*sliceSize, tenant)
 		}

@@ -15,8 +15,8 @@ import (
 const (
 	// maxHoldBack is how long one request may be held back by rate limits.
 	maxHoldBack = time.Minute
-	// maxFormWait is how long a large body's coding, which is made in the background, is waited for.
-	maxFormWait = 8 * time.Second
+	// maxFormWait is how long a large body's codings, which are made in the background, are waited for.
+	maxFormWait = 20 * time.Second
 )
 
 // Warm implements admin.Cache.
@@ -98,9 +98,10 @@ func (w *warmer) prepareCodings(first *pipeline.Answer) {
 		}
 		return w.drain(a, body)
 	}
+	end := time.Now().Add(maxFormWait)
 	for i, codings := range browserCodings {
 		w.suggest("Accept-Encoding", codings)
-		for pause := 10 * time.Millisecond; ; pause *= 2 {
+		for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 			a, err := w.fetch()
 			if err != nil || a.Err != nil {
 				return
@@ -108,8 +109,8 @@ func (w *warmer) prepareCodings(first *pipeline.Answer) {
 				first.Cache = msg.CacheResult{Outcome: msg.CacheMiss, Reason: msg.ReasonTooLarge}
 				return
 			}
-			onTheFly := a.Cache.Outcome == msg.CacheHit && a.Length == msg.UnknownLength
-			if !onTheFly || pause > maxFormWait/2 || !w.sleep(pause) {
+			onTheFly := a.Cache.Outcome == msg.CacheHit && !a.Cache.Disk && a.Length == msg.UnknownLength
+			if !onTheFly || time.Now().After(end) || !w.sleep(pause) {
 				break
 			}
 		}

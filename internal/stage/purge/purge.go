@@ -48,9 +48,10 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 	}
 	from, host := senderOf(req, s.Identify), string(req.Hostname())
 	site, named := s.Find(host)
+	ownHost := named || !namesMachine(host)
 	if site != nil {
-		return site.serve(req, &from, true)
-	} else if named || !namesMachine(host) {
+		return site.serve(req, &from, ownHost)
+	} else if ownHost {
 		return s.Next.Serve(req)
 	}
 	// It was sent to the server's own address, and so is for the site that trusts its sender.
