@@ -24,7 +24,7 @@ func (p *Pipeline) withIdentityLimits(at place, next msg.Handler) (msg.Handler, 
 
 // countsIdentities reports whether a limit needs what the guards find: a claim, or a field that they fill.
 func (at place) countsIdentities(c *config.Counting) bool {
-	filled := slices.Concat(at.site.Credentials.Filled(), at.route.Credentials.Filled())
+	filled := slices.Concat(at.site.Filled(), at.route.Filled())
 	return c.NeedsIdentity() || slices.ContainsFunc(c.By, func(k config.LimitKey) bool {
 		return k.Kind == config.ByHeader && slices.ContainsFunc(filled, func(name string) bool { return msg.ReadsLike(name, k.Name) })
 	})

@@ -50,6 +50,7 @@ func TestRedact(t *testing.T) {
 		"/?a=1;X-Amz-Signature=2":             "/?a=1;X-Amz-Signature=REDACTED",
 		"/?pass%77ord=1&code=":                "/?pass%77ord=REDACTED&code=REDACTED",
 		"/?next=/login?jwt=1&b":               "/?next=/login?jwt=REDACTED&b",
+		"/?t=ewogImFsZyI6.e30.c2ln":           "/?t=REDACTED",
 		"/?t=eyJhbGciOi.e30.c2ln&b=eye":       "/?t=REDACTED&b=eye",
 		"https://example.com/@me":             "https://example.com/@me",
 	} {

@@ -10,8 +10,15 @@ import (
 
 const redacted = "REDACTED"
 
-// jwtStart is how a JSON Web Token begins, which is a secret under any name.
-var jwtStart = []byte("eyJ")
+// startsAsJWT tells a JSON Web Token, which is a secret under any name, by the
+// base64 of its brace and the quote, space or line break after it.
+func startsAsJWT(value []byte) bool {
+	switch string(value[:min(len(value), 3)]) {
+	case "eyJ", "eyA", "ewo", "ew0":
+		return true
+	}
+	return false
+}
 
 // A query parameter is a secret if its name is one of secretNames or ends in one
 // of secretEndings, whatever its letter case and punctuation.
@@ -39,7 +46,7 @@ func redact(req *msg.Request, target []byte) []byte {
 		for ; end < len(target) && target[end] != '&' && target[end] != ';' && target[end] != '?'; end++ {
 			if target[end] == '=' && value < 0 {
 				value = end + 1
-				if isSecret(target[start:end]) || bytes.HasPrefix(target[value:], jwtStart) {
+				if isSecret(target[start:end]) || startsAsJWT(target[value:]) {
 					break
 				}
 				value = 0

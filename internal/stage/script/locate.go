@@ -69,7 +69,9 @@ func isInclude(name []byte) bool {
 // fileOrIndex looks for the name itself, and then for the index of a folder by that name.
 func (l *locator) fileOrIndex(req *msg.Request, name []byte) (script []byte, found bool, err error) {
 	if len(name) > 0 && name[len(name)-1] != '/' {
-		if _, found, err = l.names.Find(req, name); found || err != nil {
+		if target, found, err := l.names.Find(req, name); bytes.HasSuffix(target, []byte(config.ScriptSuffix)) {
+			return nil, true, errNotFound // a link to source
+		} else if found || err != nil {
 			return nil, found, err
 		}
 		name = join(req, name, "/")
