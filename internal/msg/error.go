@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
+	"time"
 )
 
 // Fault says who caused an error.
@@ -52,6 +54,11 @@ func Refuse(status int, format string, args ...any) *Error {
 func (e Error) With(name, value string) *Error {
 	e.Fields = append(slices.Clip(e.Fields), NewField(name, value))
 	return &e
+}
+
+// RetryAfter is With for how long the client should wait, rounded up to seconds.
+func (e Error) RetryAfter(wait time.Duration) *Error {
+	return e.With("Retry-After", strconv.FormatInt(int64((wait+time.Second-1)/time.Second), 10))
 }
 
 // AsError returns the *Error in err, or makes err an internal error.

@@ -6,33 +6,80 @@ import (
 	"net/http"
 	"time"
 
+	"edgego/internal/balance"
 	"edgego/internal/clock"
 	"edgego/internal/config"
 	"edgego/internal/msg"
 )
 
-// call is a request on its way to a server. It is passed by value, to stay off the heap.
+// call is a request on its way through a pool. What it occupies is given back by
+// end, also after a panic, unless a response has taken that over.
 type call struct {
 	req               *msg.Request
 	authority, target []byte
 	route             *config.Forwarding
+	now               clock.Time // when the present try began
 	due               clock.Time // by the route's timeout, or 0
-	waits             waits
+
+	carrier carrier
+	lease   lease
+	breaker *balance.Breaker // that has yet to hear of the result
+	ticket  balance.Ticket
 }
 
 // noRoute leaves everything to the pool.
 var noRoute = new(config.Forwarding)
 
-// setWaits works out how long the server may be silent from now on. A route's
+// lease is what a request occupies in a pool until its response is released.
+type lease struct {
+	server *balance.Server
+	queue  *balance.Queue
+}
+
+func (l lease) end() {
+	if l.server != nil {
+		l.server.Done()
+	}
+	if l.queue != nil {
+		l.queue.Leave()
+	}
+}
+
+func (c *call) release() {
+	if x := c.carrier; x != nil {
+		c.carrier = nil
+		x.Release()
+	}
+}
+
+func (c *call) end() {
+	c.release()
+	if c.lease.end(); c.breaker != nil {
+		c.breaker.Withdraw(c.ticket)
+	}
+}
+
+// passTo has a response keep the carrier and the lease. One that may last for ever
+// gets no place in the queue, where it would starve the rest.
+func (c *call) passTo(resp *msg.Response) {
+	kept, left := c.lease, lease{}
+	if kept.queue != nil && (resp.Body.Tunnel != nil || resp.IsEventStream()) {
+		kept.queue, left.queue = nil, kept.queue
+	}
+	c.carrier.hold(kept)
+	c.carrier, c.lease = nil, left
+}
+
+// waits works out how long the server may be silent from now on. A route's
 // timeout stands in for the pool's wait for a head, also when it is longer.
-func (c *call) setWaits(ofPool time.Duration) {
+func (c *call) waits(ofPool time.Duration) waits {
 	silence := cmp.Or(c.route.ResponseTimeout, ofPool)
-	if c.waits = (waits{head: silence, body: silence}); c.due == 0 {
-		return
+	if c.due != 0 {
+		if left := c.due.Sub(clock.Now()); left < silence || c.route.ResponseTimeout == 0 {
+			return waits{head: left, body: silence, total: c.route.Timeout}
+		}
 	}
-	if left := c.due.Sub(clock.Now()); left < silence || c.route.ResponseTimeout == 0 {
-		c.waits.head, c.waits.total = left, c.route.Timeout
-	}
+	return waits{head: silence, body: silence}
 }
 
 // atMost shortens a wait to what the route's timeout leaves.
@@ -49,6 +96,7 @@ func (c *call) await(event <-chan struct{}, wait time.Duration) {
 	case <-event:
 	case <-timer.C:
 	}
+	c.now = clock.Now()
 }
 
 // sooner returns due, or limit if that is set and comes first.
@@ -58,15 +106,14 @@ func tooLate(timeout time.Duration) *msg.Error {
 	return &msg.Error{Status: http.StatusGatewayTimeout, Fault: msg.OriginFault, Err: fmt.Errorf("no response began within %v (timeout)", timeout)}
 }
 
-// roundTrip makes a call of this server, and returns the response with its owner.
-func (s *server) roundTrip(c call, authority, target []byte) (carrier, *msg.Response, *msg.Error) {
-	req := c.req
-	req.Origin = s.origin.URL
-	if c.authority, c.target = authority, target; len(authority) == 0 {
-		c.authority = s.host
+// roundTrip makes a call of this server. With a response, the call has its carrier.
+func (s *server) roundTrip(c *call) (*msg.Response, *msg.Error) {
+	req, authority, target := c.req, c.authority, c.target
+	if req.Origin = s.origin.URL; len(authority) == 0 {
+		authority = s.host
 	}
 	if base := s.origin.BasePath; base != "" {
-		c.target = append(append(req.Buffer(len(base)+len(target)), base...), target...)
+		target = append(append(req.Buffer(len(base)+len(target)), base...), target...)
 	}
 	// An origin may give up a connection just as a request leaves. That one is sent
 	// again if the origin says that it has not seen it, or once if repeating it is harmless.
@@ -82,17 +129,18 @@ func (s *server) roundTrip(c call, authority, target []byte) (carrier, *msg.Resp
 			if failure.Status == http.StatusGatewayTimeout && c.due.Expired() {
 				failure.Err = fmt.Errorf("%w: %w", tooLate(c.route.Timeout), failure.Err)
 			}
-			return nil, nil, failure
+			return nil, failure
 		}
-		c.setWaits(s.responseTimeout)
-		resp, err := x.exchange(c)
+		c.carrier = x
+		x.expect(c.waits(s.responseTimeout))
+		resp, err := x.exchange(req, authority, target)
 		if err == nil {
-			return x, resp, nil
+			return resp, nil
 		}
 		failure, reach := msg.AsError(x.Blame(err)), x.reach(err)
-		switch x.Release(); {
+		switch c.release(); {
 		case failure.Status != http.StatusBadGateway:
-			return nil, nil, failure
+			return nil, failure
 		case reach == late && lateDue == 0:
 			lateDue = clock.Now().Add(s.connectTimeout)
 		case reach == late && !lateDue.Expired():
@@ -102,7 +150,7 @@ func (s *server) roundTrip(c call, authority, target []byte) (carrier, *msg.Resp
 			repeated = true
 		default:
 			failure.Unsent = reach >= unseen && !repeated
-			return nil, nil, failure
+			return nil, failure
 		}
 	}
 }

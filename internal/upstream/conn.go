@@ -32,13 +32,12 @@ type conn struct {
 	keepAlive bool
 }
 
-func (c *conn) exchange(call call) (*msg.Response, error) {
-	req := call.req
+func (c *conn) exchange(req *msg.Request, authority, target []byte) (*msg.Response, error) {
 	task, _ := req.Worker.(*netio.Task)
 	c.Raw.Bind(task)
-	c.begin(&call, c.Raw)
+	c.begin(req, c.Raw)
 
-	if err := c.send(req, call.authority, call.target); err != nil {
+	if err := c.send(req, authority, target); err != nil {
 		return nil, err
 	}
 	for range msg.MaxInformational {

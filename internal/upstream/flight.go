@@ -17,9 +17,11 @@ import (
 // carrier takes one request to an origin: an HTTP/1.1 connection, or an HTTP/2
 // stream. It is the owner of the response.
 type carrier interface {
+	// expect sets the waits of the next exchange.
+	expect(waits)
 	// exchange sends a request and reads up to the final response's body.
 	// Whatever the result, the carrier must be released.
-	exchange(call) (*msg.Response, error)
+	exchange(req *msg.Request, authority, target []byte) (*msg.Response, error)
 	// reach says how far a request got that failed with err.
 	reach(err error) reach
 	// breaksOff waits until due for a small body of known length, and returns what cuts it short.
@@ -58,8 +60,10 @@ type waits struct {
 	total      time.Duration // the route's timeout, if head is what is left of that
 }
 
-func (f *flight) begin(c *call, wire msg.Aborter) {
-	f.wire, f.cancel, f.waits, f.answered, f.accepted = wire, c.req.Cancel, c.waits, false, false
+func (f *flight) expect(w waits) { f.waits = w }
+
+func (f *flight) begin(req *msg.Request, wire msg.Aborter) {
+	f.wire, f.cancel, f.answered, f.accepted = wire, req.Cancel, false, false
 	f.cancel.Watch(wire)
 }
 
@@ -69,8 +73,10 @@ func (f *flight) hold(l lease) { f.lease = l }
 func (f *flight) inform(req *msg.Request, status int, h *msg.Header) error {
 	if req.Client == nil || status == http.StatusContinue && !f.upload.invite() {
 		return nil
+	} else if req.Client.Inform(status, h) != nil { // which must not count against the origin
+		return msg.ErrClientGone
 	}
-	return req.Client.Inform(status, h)
+	return nil
 }
 
 // patience is how long the response's body may pause.

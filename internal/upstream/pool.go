@@ -14,11 +14,11 @@ import (
 
 // Pool is the servers that may answer a route's requests.
 type Pool struct {
-	config   *config.Pool
-	servers  *balance.Pool[*server]
-	content  string
-	timeless bool // with one server and no breaker, no choice depends on the clock
-	report   func(*msg.Request, *msg.Error)
+	config  *config.Pool
+	servers *balance.Pool[*server]
+	content string
+	isPlain bool // it has one server and admits every request, so no choice depends on the clock
+	report  func(*msg.Request, *msg.Error)
 }
 
 type member = balance.Member[*server]
@@ -26,7 +26,7 @@ type member = balance.Member[*server]
 func newPool(cfg *config.Pool, predecessor *Pool, t *transport, log *slog.Logger) *Pool {
 	urls := urlsOf(cfg)
 	p := &Pool{config: cfg, content: fmt.Sprintf("%q %q", cfg.Name, urls), report: t.registry.report}
-	p.timeless = len(cfg.Servers) == 1 && cfg.Servers[0].Resolve == "" && cfg.Breaker == nil && cfg.Balance != config.Adaptive
+	p.isPlain = len(cfg.Servers) == 1 && cfg.Servers[0].Resolve == "" && cfg.Breaker == nil && cfg.MaxRequests == 0 && cfg.Balance != config.Adaptive
 	var former *balance.Pool[*server]
 	if predecessor != nil {
 		former = predecessor.servers

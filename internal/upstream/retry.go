@@ -20,81 +20,84 @@ const revisitPause = 50 * time.Millisecond
 var bodyWait = 100 * time.Millisecond
 
 // attempt sends a call to one server after another, for as long as that is allowed.
-func (p *Pool) attempt(c call, authority, target []byte, now clock.Time) (carrier, lease, *msg.Response, *msg.Error) {
+func (p *Pool) attempt(c *call) (resp *msg.Response, failure *msg.Error) {
 	req := c.req
 	wish := balance.Wish{Server: req.Server, Peek: req.Trace != nil}
 	if p.config.Balance == config.Hash {
 		wish.Key = HashOf(req, p.config.HashBy)
 	}
-	m := p.servers.Pick(wish, now)
+	m := p.servers.Pick(wish, c.now)
 	if m == nil {
-		return nil, lease{}, nil, p.shed(req, balance.NoServer, unavailable(errNoServer, time.Second))
+		return nil, p.shed(req, balance.NoServer, noServer)
 	} else if req.Trace == nil {
 		p.servers.Count()
 	}
-	for retries := 0; ; now = clock.Now() {
-		x, resp, failure := m.Endpoint.roundTrip(c, authority, target)
-		if failure == nil && p.awaitsBody(&c, resp) {
-			if err := x.breaksOff(clock.Now().Add(bodyWait)); err != nil {
-				resp, failure = nil, msg.AsError(x.Blame(err))
-				x.Release()
+	c.lease.server = m.Server
+	for retries := 0; m != nil; m = p.moveOn(c, &wish, &retries, m, resp, failure) {
+		if resp, failure = m.Endpoint.roundTrip(c); failure == nil && p.awaitsBody(c, resp) {
+			if err := c.carrier.breaksOff(clock.Now().Add(bodyWait)); err != nil {
+				resp, failure = nil, msg.AsError(c.carrier.Blame(err))
 			}
 		}
 		if req.Trace != nil {
 			p.explain(req, m, resp, failure)
 		} else {
-			p.observe(&c, m, resp, failure, now)
+			p.observe(c, m, resp, failure)
 		}
-		var next *member
-		var revisit bool
-		if (failure != nil || resp.Status >= http.StatusBadRequest) && !c.due.Expired() && !req.Cancel.Fired() {
-			next, revisit = p.another(&c, &wish, &retries, m, resp, failure)
+		if failure == nil && resp.Status < http.StatusBadRequest {
+			break
 		}
-		switch {
-		case next == nil && failure == nil:
-			return x, lease{server: m.Server}, resp, nil
-		case failure == nil:
-			failure = answered(resp.Status)
-			x.Release()
-		}
-		if m.Done(); next == nil {
-			if errors.Is(failure, errBusy) {
-				failure = p.shed(req, balance.NoConnection, failure)
-			}
-			return nil, lease{}, nil, failure
-		}
-		if p.report(req, failure); revisit {
-			c.await(nil, rand.N(revisitPause))
-		}
-		m = next
 	}
+	if failure != nil && errors.Is(failure, errBusy) {
+		failure = p.shed(req, balance.NoConnection, failure)
+	}
+	return resp, failure
+}
+
+// moveOn takes a call that m has failed to the next server. Without one, the call stays as it is.
+func (p *Pool) moveOn(c *call, wish *balance.Wish, retries *int, m *member, resp *msg.Response, failure *msg.Error) *member {
+	if c.due.Expired() || c.req.Cancel.Fired() {
+		return nil
+	}
+	next, revisit := p.another(c, wish, retries, m, resp, failure)
+	if next == nil {
+		return nil
+	} else if failure == nil {
+		failure = answered(resp.Status)
+	}
+	m.Done()
+	c.lease.server = next.Server
+	c.release()
+	if p.report(c.req, failure); revisit {
+		c.await(nil, rand.N(revisitPause))
+	}
+	return next
 }
 
 // another returns the server that is to have a request after m, if any, and
 // whether that one has had it before.
 func (p *Pool) another(c *call, wish *balance.Wish, retries *int, m *member, resp *msg.Response, failure *msg.Error) (*member, bool) {
-	policy, now := p.retriesOf(c), clock.Now()
-	unsent := failure != nil && failure.Unsent
+	policy, unsent := p.retriesOf(c), failure != nil && failure.Unsent
 	if !unsent && !mayRepeat(c.req, policy, resp, failure) {
 		return nil, false
 	}
-	wish.Tried = append(wish.Tried, m.Server)
-	revisit := !p.servers.CanPick(*wish, now)
+	c.now, wish.Tried = clock.Now(), append(wish.Tried, m.Server)
+	revisit := !p.servers.CanPick(*wish, c.now)
 	if unsent && !revisit {
-		return p.servers.Pick(*wish, now), false
+		return p.servers.Pick(*wish, c.now), false
 	}
 	if *retries >= policy.Times || revisit && (!policy.Revisits || failure != nil && failure.Quiet) {
 		return nil, false
 	}
 	// What a dead server has dropped adds no load, and is free.
 	free := c.req.Trace != nil || !revisit && failure != nil && errors.Is(failure, errConnect)
-	if !free && !p.servers.MayRetry(policy.Budget, now) {
+	if !free && !p.servers.MayRetry(policy.Budget, c.now) {
 		return nil, false
 	}
 	if *retries++; revisit {
 		wish.Tried = nil
 	}
-	return p.servers.Pick(*wish, now), revisit
+	return p.servers.Pick(*wish, c.now), revisit
 }
 
 func isRepeatable(req *msg.Request) bool { return req.IsIdempotent() && req.Body.Stream == nil }
@@ -123,12 +126,12 @@ func mayRepeat(req *msg.Request, policy *config.Retries, resp *msg.Response, fai
 }
 
 // observe tells the pool how a server did, unless the client or a limit of ours was the cause.
-func (p *Pool) observe(c *call, m *member, resp *msg.Response, failure *msg.Error, began clock.Time) {
+func (p *Pool) observe(c *call, m *member, resp *msg.Response, failure *msg.Error) {
 	var result balance.Result
 	switch {
 	case failure != nil && !blamesServer(failure):
 		return
-	case failure != nil && c.due.Expired() && c.due.Sub(began) < c.route.Timeout/2: // it had no fair chance
+	case failure != nil && c.due.Expired() && c.due.Sub(c.now) < c.route.Timeout/2: // it had no fair chance
 		return
 	case failure != nil:
 		result.Failure = failure
@@ -137,12 +140,12 @@ func (p *Pool) observe(c *call, m *member, resp *msg.Response, failure *msg.Erro
 	default:
 		result.Erred = resp.Status >= http.StatusInternalServerError
 	}
-	now := began
+	now := c.now
 	if result.Failure != nil || p.config.Balance == config.Adaptive {
 		now = clock.Now()
 	}
 	if c.req.Body.Stream == nil { // or else the client sets the pace
-		result.Took = now.Sub(began)
+		result.Took = now.Sub(c.now)
 	}
 	p.servers.Observe(m, result, now)
 }

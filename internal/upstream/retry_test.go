@@ -60,3 +60,31 @@ func TestAServerThatDiesAfterItsHeadIsReplaced(t *testing.T) {
 		}
 	}
 }
+
+// uninformed is a client for which an interim response goes wrong.
+type uninformed func() error
+
+func (u uninformed) Inform(int, *msg.Header) error { return u() }
+func (uninformed) StopUpload()                     {}
+
+func TestATroubleOfOurOwnHoldsNothingAndBlamesNoServer(t *testing.T) {
+	server := plainOrigin(t, "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok")
+	registry, _ := h2cPool(t, server.Origin.Address)
+	pool, _ := registry.Pool(&config.Pool{
+		Servers: []config.Server{server}, MaxRequests: 1, MaxConns: 1,
+		Breaker:     &config.Breaker{Failures: 1, MinRequests: 1, Window: time.Hour, Pause: time.Hour, Trials: 1},
+		IdleTimeout: time.Minute, ConnectTimeout: 10 * time.Second, ResponseTimeout: time.Minute,
+	}, slog.New(slog.DiscardHandler))
+	forward := msg.HandlerFunc(func(req *msg.Request) (*msg.Response, error) { return pool.RoundTrip(req, nil, []byte("/")) })
+	for status, client := range map[int]uninformed{500: func() error { panic("a bug") }, 499: func() error { return io.ErrClosedPipe }} {
+		if _, failure := msg.Run(forward, &msg.Request{Method: "GET", Client: client}); failure.Status != status {
+			t.Errorf("got %d %v, want %d", failure.Status, failure, status)
+		}
+		if s := pool.servers.Status().Servers[0]; s.Active != 0 || s.Failures != 0 {
+			t.Errorf("after %d: %+v", status, s)
+		}
+		if got := ask(pool, "GET"); got != "200 ok <nil>" {
+			t.Errorf("after %d: got %q", status, got)
+		}
+	}
+}

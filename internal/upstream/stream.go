@@ -24,11 +24,10 @@ type stream struct {
 
 var streams = sync.Pool{New: func() any { return new(stream) }}
 
-func (s *stream) exchange(c call) (*msg.Response, error) {
-	req := c.req
+func (s *stream) exchange(req *msg.Request, authority, target []byte) (*msg.Response, error) {
 	s.h2.Task, _ = req.Worker.(*netio.Task)
 	s.resp, s.call = msg.Response{Header: s.resp.Header}, req.IsGRPC()
-	s.begin(&c, &s.h2)
+	s.begin(req, &s.h2)
 	// A route that is in a hurry does not make a quiet connection a dead one.
 	var due, signDue clock.Time
 	if now := clock.Now(); !s.call {
@@ -39,9 +38,9 @@ func (s *stream) exchange(c call) (*msg.Response, error) {
 	// After a failure to send, the origin's response may still be there to read. A
 	// streamed body cannot be sent again, so it waits to be sure of the connection;
 	// but gRPC's servers punish pings, and warn before they close.
-	if s.h2.Ask(req, c.authority, c.target, &s.resp, signDue) == nil && req.Body.Stream != nil && (s.call || s.h2.Confirm(due)) {
-		if quiet, ok := req.Body.Stream.(interface{ AllowSilence() }); ok && s.call {
-			quiet.AllowSilence()
+	if s.h2.Ask(req, authority, target, &s.resp, signDue) == nil && req.Body.Stream != nil && (s.call || s.h2.Confirm(due)) {
+		if s.call {
+			msg.AllowSilence(req.Body.Stream)
 		}
 		s.Unbind()
 		s.startUpload(req, s.sendBody)

@@ -66,7 +66,9 @@ func (t *transport) Probe(ctx context.Context, s *server) error {
 	if t.check.Host != config.HostOfOrigin {
 		host = []byte(t.check.Host)
 	}
-	_, resp, failure := s.roundTrip(call{req: req, route: &config.Forwarding{Timeout: t.check.Timeout}, due: clock.At(due)}, host, []byte(t.check.Path))
+	resp, failure := s.roundTrip(&call{
+		req: req, authority: host, target: []byte(t.check.Path), route: &config.Forwarding{Timeout: t.check.Timeout}, due: clock.At(due),
+	})
 	if failure != nil && errors.Is(failure, errBusy) {
 		return balance.ErrInconclusive
 	} else if failure != nil {

@@ -79,11 +79,7 @@ func (d *duplicate) Next() ([]byte, error) {
 }
 
 // AllowSilence passes on that the upload is a gRPC call's.
-func (d *duplicate) AllowSilence() {
-	if quiet, ok := d.Stream.(interface{ AllowSilence() }); ok {
-		quiet.AllowSilence()
-	}
-}
+func (d *duplicate) AllowSilence() { msg.AllowSilence(d.Stream) }
 
 // Finish implements msg.Finisher.
 func (d *duplicate) Finish(*msg.Request, msg.Outcome) { d.giveUp() }
