@@ -61,7 +61,7 @@ func (b *Breaker) Withdraw(t Ticket) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if t == b.round && b.state == halfOpen {
-		b.trials--
+		b.trials = max(b.trials-1, 0) // it may be of an earlier set, which was given up
 	}
 }
 

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"reflect"
 	"syscall"
 	"time"
 
 	"edgego/internal/clock"
+	"edgego/internal/config"
 )
 
 // The verdicts of active checks.
@@ -41,7 +43,7 @@ func (p *Pool[T]) keepChecking(ctx context.Context, m *Member[T]) {
 	every := p.config.Health.Every
 	for sleep(ctx, min(clock.Time(m.nextCheck.Load()).Sub(clock.Now()), every)) {
 		m.nextCheck.Store(int64(clock.Now().Add(every)))
-		if err := p.probe(m); !errors.Is(err, ErrInconclusive) {
+		if err := p.probe(m); !errors.Is(err, ErrInconclusive) && !p.outdated.Load() {
 			p.judge(m, err, clock.Now())
 		}
 	}
@@ -73,13 +75,31 @@ func (p *Pool[T]) probe(m *Member[T]) (err error) {
 	return err
 }
 
-// judge takes the result of a check. A server's first one decides alone.
+// checksAlike reports whether two configurations of a pool ask their servers the same.
+func checksAlike(a, b *config.Pool) bool {
+	return reflect.DeepEqual(a.Health, b.Health) && a.TLS == b.TLS && a.Protocol == b.Protocol
+}
+
+// checkAnew has a server checked at once, and forgets the failures of other
+// settings: those may be what a reload has put right.
+func (s *Server) checkAnew() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.nextCheck.Store(0)
+	s.verdict.CompareAndSwap(failing, unchecked)
+	s.contrary, s.hasPassed = 0, s.verdict.Load() == passing
+}
+
+// judge takes the result of a check. A server's first one decides alone, and so does
+// its first pass, since it may merely have started later than we did.
 func (p *Pool[T]) judge(m *Member[T], failure error, now clock.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	result, needed, verdict := passing, p.config.Health.Passes, m.verdict.Load()
 	if failure != nil {
 		result, needed, m.cause = failing, p.config.Health.Fails, failure.Error()
+	} else if !m.hasPassed {
+		needed, m.hasPassed = 1, true
 	}
 	if m.contrary++; result != verdict && verdict != unchecked && m.contrary < needed {
 		return

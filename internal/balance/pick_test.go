@@ -173,6 +173,13 @@ func TestChecksDecideAfterSomeInARow(t *testing.T) {
 	want(t, order(p, 2, Wish{}, 1), "aa")
 	p.judge(p.Members()[1], nil, 1)
 	want(t, order(p, 2, Wish{}, 1), "ba")
+
+	// One that starts late needs only one pass.
+	p = poolOf(c, nil, 1)
+	p.judge(p.Members()[0], errFailed, 1)
+	want(t, order(p, 1, Wish{}, 1), "")
+	p.judge(p.Members()[0], nil, 1)
+	want(t, order(p, 1, Wish{}, 1), "a")
 }
 
 func TestABackupLetsItsStickyClientsGo(t *testing.T) {

@@ -55,6 +55,9 @@ type Pool[T any] struct {
 	ready   chan struct{} // closed once the first members are known
 	isReady atomic.Bool
 
+	outdated *atomic.Bool // set once checks are made with other settings than this pool's
+	outdates *atomic.Bool // that of the predecessor, if its settings are others
+
 	rotation sync.Mutex
 	turn     float64 // that of the latest choice
 
@@ -70,11 +73,17 @@ type Pool[T any] struct {
 func New[T any](c *config.Pool, predecessor *Pool[T], transport Transport[T], log *slog.Logger) *Pool[T] {
 	p := &Pool[T]{
 		config: c, transport: transport, log: log.With("pool", c.Name), ready: make(chan struct{}), answers: map[question]answer{},
+		outdated: new(atomic.Bool),
 	}
 	var known []*Member[T]
 	var guards *Guards
 	if predecessor != nil {
 		known, guards = predecessor.Members(), predecessor.Guards
+		if checksAlike(c, predecessor.config) {
+			p.outdated = predecessor.outdated
+		} else {
+			p.outdates = predecessor.outdated
+		}
 		predecessor.mu.Lock()
 		for _, q := range p.questions() {
 			if a, ok := predecessor.answers[q]; ok {
@@ -157,6 +166,12 @@ func (p *Pool[T]) Start() {
 		return
 	}
 	p.running, p.stop = context.WithCancel(context.Background())
+	if p.outdates != nil {
+		p.outdates.Store(true)
+		for _, m := range p.Members() {
+			m.checkAnew()
+		}
+	}
 	p.startChecks()
 	for _, q := range p.questions() {
 		go p.follow(p.running, q)

@@ -26,10 +26,11 @@ type Server struct {
 	verdict   atomic.Int32 // of the active checks
 	nextCheck atomic.Int64 // a clock.Time
 
-	mu       sync.Mutex
-	cause    string // of the latest failure
-	contrary int    // checks in a row that disagree with the verdict
-	record   record
+	mu        sync.Mutex
+	cause     string // of the latest failure
+	contrary  int    // checks in a row that disagree with the verdict
+	hasPassed bool   // a check
+	record    record
 }
 
 func newServer(name string) *Server { return &Server{Name: name, ID: IDOf(name)} }

@@ -48,6 +48,9 @@ func (p *Pipeline) chainTo(at place, c *config.Pool, mirror *proxy.Mirror) (msg.
 	if err != nil {
 		return nil, err
 	}
+	if mirror != nil && at.route.Mirror.Pool == c { // a split or a rule sends it the request itself
+		mirror = nil
+	}
 	name := fmt.Sprintf("%s %q %q", pool.Content(), c.TLS.ServerName, at.route.Host)
 	chain, err := p.withStorage(at, name, proxy.New(at.route, pool, mirror))
 	if c.Sticky != nil {
