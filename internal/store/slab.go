@@ -12,13 +12,15 @@ const (
 	maxRecord = 64 << 10
 )
 
-// slotSizes grow by an eighth, which bounds the waste within a slot.
-var slotSizes = func() (sizes []int) {
-	for size := 128; size < maxRecord; size = (size + size/8 + 15) &^ 15 {
+// sizesFor returns the sizes of slots. Closer ones waste less within a slot, but
+// each may leave a slab unused, so they grow by an eighth to a 32nd.
+func sizesFor(limit int64) (sizes []int) {
+	steps := int(min(max(limit/(16<<20), 8), 32))
+	for size := 128; size < maxRecord; size = (size + size/steps + 15) &^ 15 {
 		sizes = append(sizes, size)
 	}
 	return append(sizes, maxRecord)
-}()
+}
 
 // slot is where a record lies.
 type slot struct {
@@ -48,9 +50,10 @@ type slabClass struct {
 }
 
 // slabs allocates records. Slots are reused, so their bytes are always copied
-// to the kernel, never lent. Store.mu guards all but memory.
+// to the kernel, never lent. Store.mu guards all but memory and sizes.
 type slabs struct {
 	memory    []byte
+	sizes     []int // by class; fixed
 	table     []slab
 	unused    []slabID
 	classes   []slabClass
@@ -58,33 +61,34 @@ type slabs struct {
 }
 
 func (a *slabs) init(limit int64) (err error) {
+	a.sizes = sizesFor(limit)
 	// A slab that has stopped growing is more than half touched.
-	a.memory, err = reserve((2*limit/slabSize + int64(len(slotSizes)) + 2) * slabSize)
-	a.table, a.classes = make([]slab, 1), make([]slabClass, len(slotSizes))
+	a.memory, err = reserve((2*limit/slabSize + int64(len(a.sizes)) + 2) * slabSize)
+	a.table, a.classes = make([]slab, 1), make([]slabClass, len(a.sizes))
 	return err
 }
 
 func (a *slabs) bytes(s slot) []byte {
-	size := slotSizes[s.class]
+	size := a.sizes[s.class]
 	return a.memory[int(s.slab)*slabSize+int(s.index)*size:][:size:size]
 }
 
 func (a *slabs) header(s slot) *recordHeader { return (*recordHeader)(unsafe.Pointer(&a.bytes(s)[0])) }
 
-func touchedBytes(class, slots uint16) int64 {
-	return roundToPages(int64(slots) * int64(slotSizes[class]))
+func (a *slabs) touchedBytes(class, slots uint16) int64 {
+	return roundToPages(int64(slots) * int64(a.sizes[class]))
 }
 
 // allocate returns a slot and the memory that it newly uses, which is at most room.
 func (a *slabs) allocate(size int, room int64) (s slot, charge int64, ok bool) {
-	class, _ := slices.BinarySearch(slotSizes, size)
+	class, _ := slices.BinarySearch(a.sizes, size)
 	s.class = uint16(class)
 	c := &a.classes[class]
 	if c.partial != noSlab {
 		return a.takeFree(s.class), 0, true
 	}
 	s.index = a.table[c.growing].touched
-	if charge = touchedBytes(s.class, s.index+1) - touchedBytes(s.class, s.index); charge > room {
+	if charge = a.touchedBytes(s.class, s.index+1) - a.touchedBytes(s.class, s.index); charge > room {
 		return s, 0, false
 	}
 	if c.growing == noSlab {
@@ -95,7 +99,7 @@ func (a *slabs) allocate(size int, room int64) (s slot, charge int64, ok bool) {
 	s.slab = c.growing
 	b := &a.table[s.slab]
 	b.live++
-	if b.touched++; int(b.touched+1)*slotSizes[class] > slabSize {
+	if b.touched++; int(b.touched+1)*a.sizes[class] > slabSize {
 		c.growing = noSlab
 	}
 	return s, charge, true
@@ -147,12 +151,12 @@ func (a *slabs) free(s slot) (released int64) {
 	}
 	_ = decommit(a.slabMemory(s.slab))
 	a.unused = append(a.unused, s.slab)
-	return touchedBytes(s.class, b.touched)
+	return a.touchedBytes(s.class, b.touched)
 }
 
 func (a *slabs) countIdle(class uint16, slots int) {
 	a.classes[class].idle += slots
-	a.idleBytes += int64(slots * slotSizes[class])
+	a.idleBytes += int64(slots * a.sizes[class])
 }
 
 // joinRing makes a slab the last of its class to be filled.
@@ -209,7 +213,7 @@ func (a *slabs) sparsest() (best slot, ok bool) {
 	const samples = 8
 	mostIdle := 0
 	for class, c := range a.classes {
-		if idle := c.idle * slotSizes[class]; idle > mostIdle && c.idle >= slabSize/slotSizes[class] {
+		if idle := c.idle * a.sizes[class]; idle > mostIdle && c.idle >= slabSize/a.sizes[class] {
 			mostIdle, best = idle, slot{slab: a.table[c.partial].next, class: uint16(class)}
 		}
 	}
