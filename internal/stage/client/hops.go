@@ -10,22 +10,34 @@ import (
 )
 
 // backwards yields the members of a list field from its end, where the proxies wrote.
-// It ignores quotes, since the client may have left one open to swallow their part.
 func backwards(h *msg.Header, name string) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for _, f := range slices.Backward(h.All()) {
 			if !msg.EqualFold(f.Name, name) {
 				continue
 			}
-			for list := f.Value; len(list) > 0; {
-				comma := bytes.LastIndexByte(list, ',')
-				if member := msg.TrimSpace(list[comma+1:]); len(member) > 0 && !yield(member) {
+			for list, member := f.Value, []byte(nil); len(list) > 0; {
+				if list, member = cutLast(list, ','); len(member) > 0 && !yield(member) {
 					return
 				}
-				list = list[:max(comma, 0)]
 			}
 		}
 	}
+}
+
+// cutLast splits off the last member of a list. Quotes are matched from the end too: a
+// proxy may quote the client's text, and the client may have left one open before that.
+func cutLast(list []byte, separator byte) (rest, member []byte) {
+	quoted := false
+	for i, c := range slices.Backward(list) {
+		switch {
+		case c == '"':
+			quoted = !quoted || i > 0 && list[i-1] == '\\'
+		case c == separator && !quoted:
+			return list[:i], msg.TrimSpace(list[i+1:])
+		}
+	}
+	return nil, msg.TrimSpace(list)
 }
 
 // fromTheEnd returns the nth last member of a list field, or the first if it has fewer.
@@ -40,8 +52,9 @@ func fromTheEnd(h *msg.Header, name string, n int) (member []byte) {
 
 // parameter returns a value from a member of Forwarded (RFC 7239), or nil.
 func parameter(member []byte, name string) []byte {
-	for pair := range bytes.SplitSeq(member, []byte(";")) {
-		if key, value, _ := bytes.Cut(msg.TrimSpace(pair), []byte("=")); msg.EqualFold(key, name) {
+	for pair := []byte(nil); len(member) > 0; {
+		member, pair = cutLast(member, ';')
+		if key, value, _ := bytes.Cut(pair, []byte("=")); msg.EqualFold(key, name) {
 			return bytes.Trim(value, `"`)
 		}
 	}
