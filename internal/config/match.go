@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -96,3 +97,9 @@ func (r *Route) String() string {
 
 // HasOwnGuards reports whether the route turns some clients away.
 func (r *Route) HasOwnGuards() bool { return r.Any() || r.Restricts() }
+
+// Refuses reports whether the route turns some requests away: by a guard, a limit or a fixed error.
+func (r *Route) Refuses() bool {
+	return r.HasOwnGuards() || len(r.RateLimits)+len(r.ConcurrencyLimits) > 0 || r.MaxBody != 0 ||
+		r.Respond != nil && r.Respond.Status >= http.StatusBadRequest
+}

@@ -11,7 +11,7 @@ import (
 
 var errLookalike = msg.Refuse(http.StatusBadRequest, "letter case, a semicolon or a final slash makes the route ambiguous")
 
-// evadesGuard reports whether a guarded route would come before the chosen one at an
+// evadesGuard reports whether a route that refuses would come before the chosen one at an
 // origin that ignores letter case, a final slash, or what follows ";" in a segment.
 func (s *Site) evadesGuard(req *msg.Request, decoded []byte, chosen *Route) bool {
 	odd := s.mixedCase || len(decoded) > 1 && decoded[len(decoded)-1] == '/'
@@ -35,7 +35,7 @@ func (s *Site) meetsGuard(req *msg.Request, folded []byte, chosen *Route) bool {
 			continue
 		}
 		if v := s.judge(r, req, folded); v == holds || v != fails && r.guarded {
-			return r.guarded
+			return r.refuses
 		}
 	}
 	return false

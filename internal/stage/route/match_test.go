@@ -26,6 +26,9 @@ sites:
     - {path: /p/, respond: PRIVATE, allow: 10.0.0.0/8}
     - {path: /p/, match: {methods: GET, query: {view: public, edit: {present: false}}}, respond: public}
     - {path: /Metrics, respond: METRICS, allow: 10.0.0.0/8}
+    - {path: /login, respond: limited, rate_limit: 1/m}
+    - {path: /closed/, respond: {status: 403, body: closed}}
+    - {path: /t/, match: {methods: TRACE}, respond: 405}
     - {path: /p/help/, respond: help}
     - {path: /Q/, respond: other}
     - {path: /v/, match: {headers: {X-V: "2", X-W: {present: true}}}, respond: v2}
@@ -48,8 +51,11 @@ func TestNoSpellingGetsRoundAGuard(t *testing.T) {
 		"open": {
 			"GET /x/a.txt", "GET /A;b/", "GET /Metrics/a", "POST /M/", "POST /m/", "OPTIONS /m/", "PROPFIND /m/", "POST /m/?_method=PUT", "GET /h/ X-Mode:a X-Mode:b",
 			"GET /q/?my_mode=a&my_mode=b", "GET /q/?my_modes=admin", "GET /v/ X-V:2", "GET /v/ X-V:1 X-V:2 X-W:", "BREW /dav/",
+			"BREW /t/", "GET /Logins",
 		},
 		"help":    {"GET /p/help/A;b/"},
+		"limited": {"POST /login"},
+		"closed":  {"GET /closed/A"},
 		"other":   {"GET /Q/?my_mode=admin"},
 		"METRICS": {"GET /Metrics"},
 		"DUMP":    {"GET /x/a.sql", "GET /x/%0A.s%71l"},
@@ -60,6 +66,7 @@ func TestNoSpellingGetsRoundAGuard(t *testing.T) {
 		"PRIVATE": {"GET /p/", "POST /p/?view=public", "GET /p/?view=public&edit", "GET /p/?view=a&view=public"},
 		"v2":      {"GET /v/ X-W: X-V:2 X-V:1"},
 		"400": {
+			"POST /login/", "POST /LOGIN", "POST /login;a", "GET /Closed/a",
 			"GET /P/a", "GET /p;a/b", "GET /a/..;/p/", "GET /p/help/..;/a", "GET /P/../a", "GET /Metrics/", "GET /metrics", "GET /x/a.SQL",
 			"GET /x/../a.sql", "GET /x//../a.sql", "BREW /m/", "POST /m/?_method=delete", "POST /m/ X_HTTP_Method_Override:DELETE",
 			"GET /h/ X-Mode:a X-Mode:admin", "GET /h/ X-Mode:a,admin", "GET /h/ X_Mode:admin", "GET /h/ X-Mode:ADMIN",

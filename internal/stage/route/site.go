@@ -25,6 +25,7 @@ type Route struct {
 
 	match   *match // nil if the path is enough
 	guarded bool
+	refuses bool // by a guard, a limit or a fixed error
 }
 
 // Site is a set of routes.
@@ -32,21 +33,21 @@ type Site struct {
 	routes    table
 	folded    table    // by their paths in lower case
 	methods   []string // that some route names
-	guarded   bool     // some route is
+	refuses   bool     // some route does
 	mixedCase bool     // some route's path has capitals
 }
 
 // Add adds a route. A path that ends in a slash matches its subtree and itself
 // without the slash; any other matches exactly.
 func (s *Site) Add(r *Route) {
-	if r.guarded = r.Config.HasOwnGuards(); r.Config.Match != nil {
+	if r.guarded, r.refuses = r.Config.HasOwnGuards(), r.Config.Refuses(); r.Config.Match != nil {
 		r.match = newMatch(r.Config.Match)
 		s.methods = union(s.methods, r.match.methods)
 	}
 	folded := string(appendLower(nil, []byte(r.Config.Path)))
 	s.routes.add(r.Config.Path, r)
 	s.folded.add(folded, r)
-	s.guarded, s.mixedCase = s.guarded || r.guarded, s.mixedCase || folded != r.Config.Path
+	s.refuses, s.mixedCase = s.refuses || r.refuses, s.mixedCase || folded != r.Config.Path
 }
 
 func union(a, b []string) []string {
@@ -103,7 +104,7 @@ func (s *Site) Lookup(req *msg.Request, path []byte) (chosen *Route, err error) 
 	}
 	if chosen == nil {
 		return nil, s.refusal(req, path)
-	} else if s.guarded && s.evadesGuard(req, path, chosen) {
+	} else if s.refuses && s.evadesGuard(req, path, chosen) {
 		return nil, errLookalike
 	}
 	return chosen, nil
