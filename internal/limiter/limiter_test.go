@@ -57,13 +57,27 @@ func TestFloodLeavesHeavyHitters(t *testing.T) {
 				t.Errorf("with a burst of %d, key %d was forgotten", burst, key)
 			}
 		}
-		remembered := 0
-		for i := range r.shards {
-			remembered += len(r.shards[i].accounts)
+		if r.remembered() != keys {
+			t.Errorf("%d keys are remembered, want %d", r.remembered(), keys)
 		}
-		if remembered != keys {
-			t.Errorf("%d keys are remembered, want %d", remembered, keys)
-		}
+	}
+}
+
+func (r *Rate) remembered() (n int) {
+	for i := range r.shards {
+		n += len(r.shards[i].accounts)
+	}
+	return n
+}
+
+func TestPastClientsAreForgotten(t *testing.T) {
+	const perMinute = 600
+	r := NewRate(time.Millisecond, 1, 100000, Sharing{})
+	for key := range Key(50 * perMinute) {
+		r.Take(key, start.Add(time.Duration(key)*time.Minute/perMinute))
+	}
+	if n := r.remembered(); n > 3*perMinute {
+		t.Errorf("%d keys are remembered", n)
 	}
 }
 

@@ -7,8 +7,12 @@ import (
 	"edgego/internal/clock"
 )
 
-// samples is how many keys are looked at to choose one to forget.
-const samples = 8
+const (
+	// samples is how many keys are looked at to choose one to forget.
+	samples = 8
+	// idleAfter is how long a key without debt stays while there is room, to spare regular clients the churn.
+	idleAfter = time.Minute
+)
 
 // Rate limits how often each key may be used. A request puts its key one interval
 // in debt, time pays that off, and the debt may reach a burst of intervals (GCRA).
@@ -96,6 +100,7 @@ func (r *Rate) makeRoom(s *rateShard, now clock.Time) {
 		s.accounts = map[Key]account{}
 	}
 	if len(s.accounts) < r.shardSize {
+		s.forgetIdle(now)
 		return
 	}
 	var victim Key
@@ -110,6 +115,20 @@ func (r *Rate) makeRoom(s *rateShard, now clock.Time) {
 		}
 	}
 	delete(s.accounts, victim)
+}
+
+// forgetIdle looks at a few keys for each new one, so that memory follows the
+// number of recent clients, and not of all there have been.
+func (s *rateShard) forgetIdle(now clock.Time) {
+	seen := 0
+	for key, a := range s.accounts {
+		if now.Sub(a.paidAt) > idleAfter {
+			delete(s.accounts, key)
+		}
+		if seen++; seen == samples {
+			return
+		}
+	}
 }
 
 func (a account) mattersLess(b account) bool {

@@ -47,8 +47,4 @@ func (b *bounded) Next() ([]byte, error) {
 }
 
 // AllowSilence passes on that the stream is a call's, which may rest.
-func (b *bounded) AllowSilence() {
-	if quiet, ok := b.Stream.(interface{ AllowSilence() }); ok {
-		quiet.AllowSilence()
-	}
-}
+func (b *bounded) AllowSilence() { msg.AllowSilence(b.Stream) }

@@ -5,7 +5,6 @@ package limit
 import (
 	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 
 	"edgego/internal/clock"
@@ -45,14 +44,14 @@ func Concurrency(c *config.ConcurrencyLimit, route string, counts *limiter.Concu
 
 func newLimit(c *config.Counting, route, name string) *Limit {
 	refusal := msg.Refuse(http.StatusTooManyRequests, "the limit is %s", name)
-	return &Limit{by: c.By, route: route, name: name, refusal: refusal, soon: refusal.With("Retry-After", "1")}
+	return &Limit{by: c.By, route: route, name: name, refusal: refusal, soon: refusal.RetryAfter(time.Second)}
 }
 
 func (l *Limit) refuse(wait time.Duration) *msg.Error {
 	if wait <= time.Second {
 		return l.soon
 	}
-	return l.refusal.With("Retry-After", strconv.FormatInt(int64((wait+time.Second-1)/time.Second), 10))
+	return l.refusal.RetryAfter(wait)
 }
 
 // Stage admits a request if all its limits do. One that is refused counts against none.
