@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"edgego/internal/rulelang"
 )
 
 // Any reports whether there is a check on credentials.
@@ -144,7 +146,7 @@ func (d *decoder) checkFilled(at Position, name string) {
 	case name == "":
 	case !httpguts.ValidHeaderFieldName(name):
 		d.failf(at, "%q cannot be the name of a field", name)
-	case slices.Contains(framingFields, lower), slices.Contains(forwardingFields, lower):
+	case rulelang.CheckFieldName(lower) != nil, slices.Contains(forwardingFields, lower):
 		d.failf(at, "%s is a field that edgego sets or removes itself; choose a name such as X-User", name)
 	}
 }

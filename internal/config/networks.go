@@ -65,19 +65,10 @@ type listedNetwork struct{ Prefix netip.Prefix }
 func (*listedNetwork) expected() string { return "an address, a network or {file: PATH}" }
 
 func (l *listedNetwork) fromText(_ *decoder, text string) (err error) {
-	if l.Prefix, err = parseClientNetwork(text); err != nil && !likeAddress.MatchString(text) {
+	if l.Prefix, err = parseNetwork(text); err != nil && !likeAddress.MatchString(text) {
 		return fmt.Errorf("%w; for a file of them, write {file: %s}", err, text)
 	}
 	return err
-}
-
-// parseClientNetwork reads IPv4 networks in IPv6's notation as IPv4, as clients' addresses are.
-func parseClientNetwork(text string) (netip.Prefix, error) {
-	p, err := parseNetwork(text)
-	if p.Addr().Is4In6() {
-		p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
-	}
-	return p, err
 }
 
 // networkFiles has the files that were read, by path: many routes may name one.
@@ -121,7 +112,7 @@ func (d *decoder) readNetworks(path string, table *bart.Lite) error {
 		if len(words) == 0 || line[0] == ';' {
 			continue
 		}
-		network, err := parseClientNetwork(words[0])
+		network, err := parseNetwork(words[0])
 		switch {
 		case err != nil && table.Size() == 0 && !slices.ContainsFunc(words, isNetwork) && !likeAddress.MatchString(words[0]):
 			titled = true

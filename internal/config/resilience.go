@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"edgego/internal/rulelang"
 )
 
 func (h *HealthCheck) fromText(d *decoder, text string) error {
@@ -159,7 +161,11 @@ func (t *Trait) fromText(_ *decoder, text string) error {
 		if name == "" {
 			return nil
 		}
-	case "header", "cookie":
+	case "header":
+		if name != "" {
+			return rulelang.CheckFieldName(name)
+		}
+	case "cookie":
 		if httpguts.ValidHeaderFieldName(name) {
 			return nil
 		}

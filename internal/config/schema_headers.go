@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -9,6 +10,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/net/http/httpguts"
+
+	"edgego/internal/rulelang"
 )
 
 // Headers are the changes to the fields of requests and responses. See [Headers](headers.md).
@@ -106,17 +109,8 @@ func (v *FieldValue) uses(variable string) bool {
 	return false
 }
 
-var (
-	// framingFields are read and written by the protocols themselves.
-	framingFields = []string{
-		"host", "connection", "content-length", "transfer-encoding", "keep-alive", "proxy-connection", "te", "trailer",
-		"upgrade", "expect", "proxy-authorization", "proxy-authenticate", "proxy-authentication-info",
-	}
-	// contentFields say how a response's bytes must be read.
-	contentFields = []string{"content-encoding", "content-range", "date", "vary"}
-	// forwardingFields are added to every request that lacks them.
-	forwardingFields = []string{"x-forwarded-for", "x-forwarded-proto", "x-forwarded-host"}
-)
+// forwardingFields are added to every request that lacks them.
+var forwardingFields = []string{"x-forwarded-for", "x-forwarded-proto", "x-forwarded-host"}
 
 func (d *decoder) resolveHeaders(h *Headers, hasIDs, cached bool) {
 	for _, changes := range []*HeaderChanges{h.Request, h.Response} {
@@ -145,20 +139,20 @@ func (d *decoder) resolveHeaders(h *Headers, hasIDs, cached bool) {
 func (d *decoder) checkChange(verb string, field *FieldName, ofRequest bool) {
 	name, at := strings.ToLower(string(*field)), d.at[field]
 	prefix, wild := strings.CutSuffix(name, "*")
-	content := slices.IndexFunc(contentFields, func(f string) bool { return f == name || wild && strings.HasPrefix(f, prefix) })
+	err := rulelang.CheckFieldName(string(*field))
 	switch {
+	case !httpguts.ValidHeaderFieldName(name): // which has been reported
+		return
 	case strings.Contains(prefix, "*"), wild && verb != "remove":
-		d.failf(at, "%s: a * can only end a name under remove", verb)
+		err = errors.New("a * can only end a name under remove")
 	case name == "host" && ofRequest:
-		d.failf(at, "%s: to choose the Host that the origin gets, set the route's host", verb)
-	case slices.Contains(framingFields, name):
-		d.failf(at, "%s: %s frames the message or concerns one connection, so edgego writes it itself", verb, *field)
+		err = errors.New("to choose the Host that the origin gets, set the route's host")
 	case ofRequest && verb != "set" && slices.Contains(forwardingFields, name):
-		d.failf(at, "%s: every origin gets one %s; use set to choose its value", verb, *field)
-	case ofRequest, content < 0, name == "vary" && verb == "add":
-	case name == "vary":
-		d.failf(at, "%s: caches need all of Vary to keep responses apart; use add", verb)
-	default:
-		d.failf(at, "%s: clients need %s as it is to read the response", verb, contentFields[content])
+		err = fmt.Errorf("every origin gets one %s; use set to choose its value", *field)
+	case err == nil && !ofRequest:
+		err = rulelang.CheckResponseChange(name, verb == "add")
+	}
+	if err != nil {
+		d.failf(at, "%s: %v", verb, err)
 	}
 }

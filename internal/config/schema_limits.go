@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"edgego/internal/rulelang"
 )
 
 // RateLimit is a limit on how often requests come; past it, 429. Its short form
@@ -63,15 +65,13 @@ const (
 
 func (*LimitKey) expected() string { return "address, header:NAME, claim:NAME, route or site" }
 
-func (k *LimitKey) fromText(d *decoder, text string) error {
+func (k *LimitKey) fromText(_ *decoder, text string) error {
 	kind, name, named := strings.Cut(text, ":")
 	k.Kind, k.Name = strings.ToLower(strings.TrimSpace(kind)), strings.TrimSpace(name)
 	switch {
 	case k.Kind == ByHeader && k.Name != "":
-		if k.Name = strings.ToLower(k.Name); slices.Contains(framingFields, k.Name) {
-			return fmt.Errorf("requests cannot be counted by %s", name)
-		}
-		return new(FieldName).fromText(d, k.Name)
+		k.Name = strings.ToLower(k.Name)
+		return rulelang.CheckFieldName(k.Name)
 	case k.Kind == ByClaim && k.Name != "", !named && (k.Kind == ByAddress || k.Kind == ByRoute || k.Kind == BySite):
 		return nil
 	}

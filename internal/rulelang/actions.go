@@ -136,7 +136,11 @@ func (c *compiler) respond(n *node, call *ast.CallExpr, args []value) {
 
 func (c *compiler) header(n *node, call *ast.CallExpr, args []value) {
 	name := args[0].text
-	if err := CheckFieldName(name); err != nil {
+	err := CheckFieldName(name)
+	if action := Action(n.mode); err == nil && (action == SetResponseHeader || action == AddResponseHeader) {
+		err = CheckResponseChange(name, action == AddResponseHeader)
+	}
+	if err != nil {
 		c.failf(call.Args[0], "%v", err)
 	}
 	if n.a = c.emit(args[0]); len(args) == 1 {

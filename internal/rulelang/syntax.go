@@ -34,7 +34,8 @@ func parsePattern(text string) (*syntax.Regexp, error) {
 	return parsed, err
 }
 
-// ParseNetwork reads a CIDR prefix, or an address as a network of one.
+// ParseNetwork reads a CIDR prefix, or an address as a network of one. IPv4 in
+// IPv6's notation becomes IPv4, as clients' addresses do.
 func ParseNetwork(text string) (netip.Prefix, error) {
 	if ip, err := netip.ParseAddr(text); err == nil {
 		return ip.Unmap().Prefix(ip.Unmap().BitLen())
@@ -43,7 +44,10 @@ func ParseNetwork(text string) (netip.Prefix, error) {
 	if err != nil {
 		return prefix, fmt.Errorf("expected an IP address or a network such as 10.0.0.0/8, found %q", text)
 	}
-	return prefix.Masked(), nil
+	if prefix = prefix.Masked(); prefix.Addr().Is4In6() {
+		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
+	}
+	return prefix, nil
 }
 
 // CheckRedirectStatus returns why a status does not redirect.
@@ -68,19 +72,37 @@ func AllowsBody(status int) bool {
 	return status != http.StatusNoContent && status != http.StatusResetContent && status != http.StatusNotModified
 }
 
-// connectionFields are those that a message's header never holds.
-var connectionFields = []string{
-	"host", "connection", "content-length", "transfer-encoding", "keep-alive", "proxy-connection", "te", "upgrade",
-	"expect", "proxy-authorization", "proxy-authenticate", "proxy-authentication-info",
-}
+var (
+	// framingFields are read and written by the protocols themselves.
+	framingFields = []string{
+		"host", "connection", "content-length", "transfer-encoding", "keep-alive", "proxy-connection", "te", "trailer",
+		"upgrade", "expect", "proxy-authorization", "proxy-authenticate", "proxy-authentication-info",
+	}
+	// contentFields say how a response's bytes must be read.
+	contentFields = []string{"content-encoding", "content-range", "date", "vary"}
+)
 
 // CheckFieldName returns why a field of this name can be neither read nor set.
 func CheckFieldName(name string) error {
 	switch {
 	case !httpguts.ValidHeaderFieldName(name):
 		return fmt.Errorf("%q is not the name of a field", name)
-	case slices.ContainsFunc(connectionFields, func(other string) bool { return strings.EqualFold(name, other) }):
+	case slices.Contains(framingFields, strings.ToLower(name)):
 		return fmt.Errorf("%s belongs to the connection or the framing, and cannot be used here", name)
 	}
 	return nil
+}
+
+// CheckResponseChange returns why a response's field, or all whose names start
+// with what precedes a *, cannot be changed. Adding leaves the other lines alone.
+func CheckResponseChange(name string, adds bool) error {
+	name, wild := strings.CutSuffix(strings.ReplaceAll(strings.ToLower(name), "_", "-"), "*")
+	switch i := slices.IndexFunc(contentFields, func(f string) bool { return f == name || wild && strings.HasPrefix(f, name) }); {
+	case i < 0, name == "vary" && adds:
+		return nil
+	case name == "vary":
+		return errors.New("caches need all of Vary to keep responses apart, so only add to it")
+	default:
+		return fmt.Errorf("clients need %s as it is to read the response", contentFields[i])
+	}
 }

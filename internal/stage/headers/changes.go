@@ -87,7 +87,13 @@ func (l *line) expand(req *msg.Request) []byte {
 	for i, variable := range l.variables {
 		value = append(variable(value, req), l.literals[i]...)
 	}
-	return msg.TrimSpace(value)
+	value = msg.TrimSpace(value)
+	// Two slashes that were not written out would make a host of the client's path.
+	if slashes := len(value) - len(bytes.TrimLeft(value, `/\`)); l.ID == msg.Location && slashes > 1 && len(l.Value) < 2 {
+		value = value[slashes-1:]
+		value[0] = '/'
+	}
+	return value
 }
 
 // amend changes a response. A stored block stays one, and is copied only if it loses a line.

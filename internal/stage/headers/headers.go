@@ -3,10 +3,10 @@ package headers
 
 import (
 	"net/http"
-	"regexp"
 	"strings"
 
 	"edgego/internal/config"
+	"edgego/internal/freshness"
 	"edgego/internal/msg"
 )
 
@@ -42,17 +42,8 @@ func NewResponse(c *config.HeaderChanges, yields bool, next msg.Handler) *Respon
 	return &Response{compile(c, nil), compile(c, grantsLifetime), yields, next}
 }
 
-var lifetime = regexp.MustCompile(`(?i)max-?age="?0*[1-9]`)
-
-// grantsLifetime reports whether a field would have caches keep an error, and so prolong it.
 func grantsLifetime(v *config.FieldValue) bool {
-	switch msg.Identify([]byte(v.Name)) {
-	case msg.CacheControl, msg.CDNCacheControl, msg.SurrogateControl:
-		return lifetime.MatchString(strings.Join(v.Parts, ""))
-	case msg.Expires:
-		return true
-	}
-	return false
+	return freshness.GrantsLifetime(msg.Identify([]byte(v.Name)), []byte(strings.Join(v.Parts, "")))
 }
 
 // Serve implements msg.Handler.

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"edgego/internal/config"
+	"edgego/internal/freshness"
 	"edgego/internal/metrics"
 	"edgego/internal/msg"
 	"edgego/internal/rulelang"
@@ -140,11 +141,12 @@ func (s *Stage) changeRequest(req *msg.Request, effects []rulelang.Effect) (amen
 // Amend implements msg.Amender.
 func (r *run) Amend(_ *msg.Request, resp *msg.Response) {
 	for _, e := range r.Effects {
-		switch e.Action {
-		case rulelang.SetResponseHeader:
+		switch {
+		case resp.Status >= http.StatusBadRequest && freshness.GrantsLifetime(msg.Identify(e.Name), e.Value):
+		case e.Action == rulelang.SetResponseHeader:
 			http1.Unpack(resp)
 			set(&resp.Header, e)
-		case rulelang.AddResponseHeader:
+		case e.Action == rulelang.AddResponseHeader:
 			resp.Header.Append(msg.Identify(e.Name), e.Name, e.Value)
 		}
 	}
