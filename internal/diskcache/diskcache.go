@@ -170,9 +170,12 @@ func (t *Tier) fail(err error) {
 	}
 }
 
+// Interrupt ends loading and sweeping, ahead of Close. A tier that has loaded still takes objects.
+func (t *Tier) Interrupt() { t.closing.Store(true) }
+
 // Close writes what makes the next start quick, and gives up the folder.
 func (t *Tier) Close() error {
-	t.closing.Store(true)
+	t.Interrupt()
 	<-t.loaded
 	t.sweeping.Lock()
 	defer t.sweeping.Unlock()

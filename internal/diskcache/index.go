@@ -70,12 +70,11 @@ func (t *Tier) entries(url uint64) iter.Seq2[*link, *entry] {
 			if s == nil {
 				return
 			}
-			at, e := *from, &s.entries[uint32(*from)]
+			e := &s.entries[uint32(*from)]
 			if e.url == url && !yield(from, e) {
 				return
-			} else if *from == at { // or else it was unlinked
-				from = &e.next
 			}
+			from = &e.next
 		}
 	}
 }

@@ -85,6 +85,7 @@ func (t *Tier) loadSegment(number uint32) error {
 	t.append(s)
 	t.grow(s, max(size, listed.end))
 	t.mu.Unlock()
+	s.reached = size
 	s.written.Store(s.size)
 	t.indexListed(s, listed.entries)
 	if size == listed.end {
@@ -111,7 +112,7 @@ func (t *Tier) indexListed(s *segment, entries []byte) {
 	}
 }
 
-// scan indexes the records from an offset up to the first that is not whole.
+// scan indexes the records from an offset up to the first damaged head.
 func (t *Tier) scan(s *segment, offset int64) error {
 	r := &Record{tier: t, segment: s, seed: t.seed}
 	defer r.dropBuffer()
@@ -126,11 +127,13 @@ func (t *Tier) scan(s *segment, offset int64) error {
 		} else if err != nil {
 			return err
 		}
-		if offset += r.recordSize(at); offset <= s.size {
-			t.mu.Lock()
-			t.index(s, &r.head, at)
-			t.mu.Unlock()
-		}
+		// A record that is cut short will seem whole once the file has grown, and one from
+		// before a sweep was left by a failed write. Purges must still know of their URLs.
+		offset += r.recordSize(at)
+		r.removal = r.removal || offset > s.size || uint64(r.clear) < s.swept.Load()
+		t.mu.Lock()
+		t.index(s, &r.head, at)
+		t.mu.Unlock()
 	}
 	return nil
 }

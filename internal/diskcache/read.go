@@ -57,7 +57,10 @@ func (t *Tier) Newest(w msg.Worker, url []byte, scope uint64) *Record {
 func (t *Tier) get(w msg.Worker, key store.Key, anyVariant bool) *Record {
 	if !t.patientTo.Expired() && !t.is(working) {
 		detach(w)
-		t.awaitLoad()
+		select {
+		case <-t.loaded:
+		case <-time.After(t.patientTo.Sub(clock.Now())):
+		}
 	}
 	return t.open(w, key, anyVariant)
 }
@@ -173,6 +176,7 @@ func (t *Tier) isAging(s *segment) bool {
 
 // discard gives up a record that cannot be read.
 func (r *Record) discard(err error) {
+	r.entry.flags.And(^uint32(verified))
 	r.tier.kill(r.entry)
 	r.tier.fail(fmt.Errorf("read %s: %w", recordsName(r.segment.number), err))
 }
@@ -307,13 +311,4 @@ func (t *Tier) Lacks(key store.Key) bool {
 	}
 	s, e := t.find(t.nameOf(key), false)
 	return e == nil || e.has(dead) || t.isAging(s)
-}
-
-func (t *Tier) awaitLoad() {
-	limit := time.NewTimer(t.patientTo.Sub(clock.Now()))
-	defer limit.Stop()
-	select {
-	case <-t.loaded:
-	case <-limit.C:
-	}
 }

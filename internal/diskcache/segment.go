@@ -24,6 +24,8 @@ type segment struct {
 	written    atomic.Int64  // the records before this offset can be read
 	swept      atomic.Uint64 // the sequence up to which its live entries are clear
 
+	reached int64 // the size of the file, under the writer's lock
+
 	// These change under both of the tier's locks.
 	count  int
 	size   int64

@@ -23,31 +23,33 @@ type writer struct {
 	pending []byte // the end of the active one, not yet written
 	lent    int64  // by the memory store
 
-	resting  atomic.Bool // the last write failed
-	retryAt  clock.Time
-	backOff  time.Duration
-	progress int64 // bytes written since a segment was dropped for a full disk
+	resting atomic.Bool // the last write failed
+	retryAt clock.Time
+	backOff time.Duration
+	debt    int64 // what the files must grow by before a full disk costs another segment
 }
 
 // Current is asked as an object is entered. It returns the sequence up to which
 // that is clear, unless a purge or a newer object has made it useless.
 type Current func() (purge.Sequence, bool)
 
-// Put stores an object. It may not be found before Flush.
-func (t *Tier) Put(o Object, body []byte, current Current) { t.put(&head{Object: o}, body, current) }
-
-// PutRemoval keeps the next start from finding what Forget has hidden.
-func (t *Tier) PutRemoval(key store.Key, current Current) {
-	t.put(&head{Object: Object{Key: key}, removal: true}, nil, current)
+// Put stores an object, and reports whether it was taken. It may not be found before Flush.
+func (t *Tier) Put(o Object, body []byte, current Current) bool {
+	return t.put(&head{Object: o}, body, current)
 }
 
-func (t *Tier) put(h *head, body []byte, current Current) {
+// PutRemoval keeps the next start from finding what Forget has hidden.
+func (t *Tier) PutRemoval(key store.Key, now purge.Sequence) {
+	t.put(&head{Object: Object{Key: key}, removal: true}, nil, func() (purge.Sequence, bool) { return now, true })
+}
+
+func (t *Tier) put(h *head, body []byte, current Current) bool {
 	const batch = 256 << 10
 	<-t.loaded
 	t.writing.Lock()
 	defer t.writing.Unlock()
 	if h.bodySize = int64(len(body)); h.bodySize > t.most.bytes/4 || !t.isWritable() {
-		return
+		return false
 	}
 	reused := t.reuseBody(h)
 	if reused {
@@ -58,20 +60,21 @@ func (t *Tier) put(h *head, body []byte, current Current) {
 	size := int64(h.size() + len(body))
 	s := t.segmentFor(size)
 	if s == nil {
-		return
+		return false
 	}
 	at := place{s.number, uint32(s.size)}
 	if !reused {
 		h.body = place{s.number, at.offset + uint32(h.size())}
 	}
 	if !t.enter(s, h, at, current) {
-		return
+		return false
 	}
 	if t.pending = h.appendTo(t.pending, salt(t.seed, at)); len(body) >= batch {
 		t.flush(body)
 	} else if t.pending = append(t.pending, body...); len(t.pending) >= batch {
 		t.flush(nil)
 	}
+	return true
 }
 
 // enter indexes a record ahead of writing it. A purge changes the memory's ledger
@@ -113,7 +116,10 @@ func (t *Tier) append(s *segment) {
 
 // segmentFor returns the segment to append a record to, or nil.
 func (t *Tier) segmentFor(size int64) *segment {
-	if s := t.active; s != nil && (s.size > 0 && s.size+size > t.each.bytes || int64(s.count)+2 > t.each.entries) {
+	// A disk may fill up long before the limit, and dropping a segment must then leave the most.
+	const smallest, share = 1 << 20, 16
+	largest := min(t.each.bytes, max(t.held().bytes/share, smallest))
+	if s := t.active; s != nil && (s.size > 0 && s.size+size > largest || int64(s.count)+2 > t.each.entries) {
 		t.seal()
 	}
 	if t.makeRoom(load{size, 2}); t.active != nil || !t.isWritable() {
@@ -165,9 +171,12 @@ func (t *Tier) flush(body []byte) {
 	}
 	if t.pending = t.pending[:0]; err == nil {
 		s.written.Store(s.size)
-		t.progress, t.backOff = t.progress+s.size-start, 0
+		t.reach(s, s.size)
+		t.backOff = 0
 		t.resting.Store(false)
 		return
+	} else if size, err := s.file.Size(); err == nil {
+		t.reach(s, size)
 	}
 	t.mu.Lock()
 	for i := s.count - 1; i >= 0 && int64(s.entries[i].offset) >= start; i-- {
@@ -178,6 +187,11 @@ func (t *Tier) flush(body []byte) {
 	t.rest(err)
 }
 
+// reach notes how large a segment's file has become, if only by part of a write.
+func (t *Tier) reach(s *segment, size int64) {
+	t.debt, s.reached = t.debt-max(size-s.reached, 0), max(size, s.reached)
+}
+
 // rest stops writing for a while. On a full disk the tier makes do with the space
 // that it has, but does not give that up to whoever else is filling the disk.
 func (t *Tier) rest(err error) {
@@ -186,14 +200,14 @@ func (t *Tier) rest(err error) {
 	t.resting.Store(true)
 	t.backOff = min(max(2*t.backOff, first), longest)
 	t.retryAt = clock.Now().Add(t.backOff)
-	if errors.Is(err, syscall.ENOSPC) && len(t.segments) > 1 && t.progress >= 0 {
-		t.progress = -t.segments[0].size / 2
+	if (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && len(t.segments) > 1 && t.debt <= 0 {
+		t.debt = t.segments[0].size / 2
 		t.dropBefore(t.segments[0].number + 1)
 	}
 }
 
 func (t *Tier) isWritable() bool {
-	if t.backOff > 0 && !t.retryAt.Expired() || t.is(closed) {
+	if t.backOff > 0 && !t.retryAt.Expired() || !t.is(working) || t.is(closed) {
 		return false
 	}
 	return !t.is(failed) || t.recover()

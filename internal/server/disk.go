@@ -4,20 +4,39 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strconv"
 	"syscall"
 
 	"github.com/zeebo/xxh3"
 
 	"edgego/internal/config"
+	"edgego/internal/datadir"
 	"edgego/internal/diskcache"
 )
 
 // openDisk gives the cache its disk tier, if the configuration has one.
 func (s *Server) openDisk(cfg *config.Config) error {
 	owner := xxh3.HashString(cfg.File)
+	note := filepath.Join(cfg.DataDir, "cache-dirs", "v1", strconv.FormatUint(owner, 16))
+	former, _ := os.ReadFile(note) // without one, no earlier folder is known
 	if cfg.Cache.Disk == 0 {
-		return forsakeDisk(cfg, owner)
+		return errors.Join(forsakeDisk(cfg, cfg.Cache.Dir, owner), forsakeDisk(cfg, string(former), owner))
+	} else if err := s.startDisk(cfg, owner); err != nil || string(former) == cfg.Cache.Dir {
+		return err
 	}
+	// If that is this folder under another name, it is in use by now, and so spared.
+	if err := forsakeDisk(cfg, string(former), owner); err != nil {
+		return err
+	}
+	_ = os.Remove(note)
+	if _, err := datadir.Ensure(note, func() ([]byte, error) { return []byte(cfg.Cache.Dir), nil }); err != nil {
+		s.log.Warn("cache.dir cannot be noted in data_dir; if you change it, delete the old folder", "cause", err)
+	}
+	return nil
+}
+
+func (s *Server) startDisk(cfg *config.Config, owner uint64) error {
 	folder, err := diskcache.Lock(cfg.Cache.Dir)
 	if errors.Is(err, syscall.ENOSPC) { // so it has never been made, and misses no purge
 		s.log.Error("there is no space to start the disk cache; it stays off until a restart", "cause", err)
@@ -37,18 +56,18 @@ func (s *Server) openDisk(cfg *config.Config) error {
 }
 
 // forsakeDisk keeps a disk cache that this configuration once had from coming back with objects that are purged meanwhile.
-func forsakeDisk(cfg *config.Config, owner uint64) error {
-	if _, err := os.Stat(diskcache.Path(cfg.Cache.Dir)); err != nil || cfg.File == "" {
+func forsakeDisk(cfg *config.Config, dir string, owner uint64) error {
+	if _, err := os.Stat(diskcache.Path(dir)); err != nil || dir == "" || cfg.File == "" {
 		return nil
 	}
-	folder, err := diskcache.Lock(cfg.Cache.Dir)
+	folder, err := diskcache.Lock(dir)
 	if errors.Is(err, diskcache.ErrInUse) {
 		return nil
 	} else if err == nil {
 		err = errors.Join(diskcache.Forsake(folder, owner), folder.Close())
 	}
 	if err != nil {
-		return fmt.Errorf("cache.dir has a disk cache that would miss purges, and cannot be emptied: %w", err)
+		return fmt.Errorf("%s has a disk cache that would miss purges, and cannot be emptied: %w", dir, err)
 	}
 	return nil
 }

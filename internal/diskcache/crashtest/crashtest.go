@@ -4,12 +4,15 @@ package crashtest
 import (
 	"io/fs"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"edgego/internal/diskcache"
 )
@@ -24,6 +27,7 @@ const (
 	Overfull         // nor be changed in place, as on a file system that copies on write
 	Unreadable       // reads fail
 	Broken           // everything fails
+	Slow             // reads take long
 )
 
 const sectorSize = 512
@@ -32,9 +36,12 @@ const sectorSize = 512
 type Folder struct {
 	t   testing.TB
 	dir string
+	// SlowReads counts those that have begun on a Slow disk.
+	SlowReads atomic.Int64
 
 	mu            sync.Mutex
 	fault         Fault
+	capacity      int64
 	files         []*os.File
 	names, synced map[string]*inode
 }
@@ -53,7 +60,7 @@ func New(t testing.TB) *Folder {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Folder{t: t, dir: dir, names: map[string]*inode{}, synced: map[string]*inode{}}
+	return &Folder{t: t, dir: dir, capacity: math.MaxInt64, names: map[string]*inode{}, synced: map[string]*inode{}}
 }
 
 // Discard removes the real files, once no tier uses them.
@@ -68,7 +75,21 @@ func (f *Folder) Discard() {
 func (f *Folder) Set(fault Fault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.fault = fault
+	f.fault, f.capacity = fault, math.MaxInt64
+}
+
+// Leave makes it a healthy disk with so many free bytes.
+func (f *Folder) Leave(free int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.fault, f.capacity = Healthy, f.used()+free
+}
+
+func (f *Folder) used() (size int64) {
+	for _, n := range f.names {
+		size += n.size
+	}
+	return size
 }
 
 // Crash returns the folder as it is found after a restart. Of each change that
@@ -111,6 +132,18 @@ func (f *Folder) Crash(random *rand.Rand, loss float64) *Folder {
 		}
 	}
 	return next
+}
+
+// Settle syncs the names, and all files but one, as the kernel may at any time.
+func (f *Folder) Settle(except string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.synced = maps.Clone(f.names)
+	for name, n := range f.names {
+		if name != except {
+			n.synced = n.content()
+		}
+	}
 }
 
 // Flip inverts a bit of a file.
@@ -218,10 +251,16 @@ func (n *inode) content() []byte {
 }
 
 func (n *inode) ReadAt(p []byte, offset int64) (read int, err error) {
+	var slow bool
 	err = n.folder.do(func() error {
+		slow = n.folder.fault == Slow
 		read, err = n.File.ReadAt(p, offset)
 		return err
 	}, Unreadable)
+	if slow {
+		n.folder.SlowReads.Add(1)
+		time.Sleep(100 * time.Millisecond)
+	}
 	return read, err
 }
 
@@ -233,6 +272,8 @@ func (n *inode) WriteAt(p []byte, offset int64) (written int, err error) {
 			fits = 0
 		} else if n.folder.isFull() {
 			fits = min(max(n.size-offset, 0), fits)
+		} else {
+			fits = min(max(n.size-offset+min(n.folder.capacity-n.folder.used(), offset+fits), 0), fits)
 		}
 		if written, err = n.File.WriteAt(p[:fits], offset); fits > 0 {
 			n.size = max(n.size, offset+fits)

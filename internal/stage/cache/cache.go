@@ -54,9 +54,11 @@ func New(s *store.Store, report func(*msg.Request, *msg.Error)) *Cache {
 
 // Close ends the work in the background.
 func (c *Cache) Close() {
-	c.sweeper.stop()
-	c.tidier.stop()
-	c.saver.stop()
+	if c.sweeper.stop(); c.disk != nil {
+		c.disk.Interrupt()
+		c.tidier.stop()
+		c.saver.stop()
+	}
 }
 
 // Stage is the cache of one route.

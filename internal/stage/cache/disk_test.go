@@ -18,6 +18,7 @@ import (
 const (
 	roomy      = 64 << 20
 	compressed = "Accept-Encoding: gzip"
+	headOnly   = "If-None-Match: *"
 )
 
 // fill fetches the first n things, and has them written.
@@ -201,11 +202,7 @@ func TestAFloodOfPurgesCostsNoOtherRecord(t *testing.T) {
 	w := newWorld(t, 1, roomy)
 	w.fill(12)
 	w.mustPurge(Purge{Prefixes: []string{"host0/0/"}})
-	var flood Purge
-	for i := range purge.Capacity + 5000 {
-		flood.Tags = append(flood.Tags, fmt.Sprint(i))
-	}
-	w.mustPurge(flood)
+	w.mustPurge(floodOf(purge.Capacity + 5000))
 	w.crash(0)
 	w.wantFetches(12, 2)
 }
@@ -255,7 +252,9 @@ func TestModel(t *testing.T) {
 					w.crash([...]float64{0, 0, 0.002, 0.1, 0.5, 1}[w.random.IntN(6)])
 				case step < 3:
 					w.restart()
-				case step < 5:
+				case step < 4:
+					w.folder.Leave(w.random.Int64N(1 << w.random.IntN(21)))
+				case step < 6:
 					w.folder.Set([...]crashtest.Fault{crashtest.Full, crashtest.Overfull, crashtest.Unreadable, 7: crashtest.Healthy}[w.random.IntN(8)])
 				case step < 10:
 					w.mustPurge(w.drawPurge(things))
@@ -272,8 +271,19 @@ func TestModel(t *testing.T) {
 					w.stage.store.RemoveURL([]byte(th.url()))
 				case step < 45:
 					w.settle()
+				case step < 47: // power fails at once after a purge, with all else on the disk
+					w.get(th)
+					w.settle()
+					w.folder.Settle("journal")
+					if step%2 == 0 {
+						w.post(th)
+					} else {
+						w.mustPurge(Purge{Prefixes: []string{th.url()}})
+					}
+					w.crash(1)
+					w.get(th)
 				default:
-					if w.get(th, [...]string{"Accept: */*", compressed, "Range: bytes=1-2"}[w.random.IntN(3)]).Disk {
+					if w.get(th, [...]string{"Accept: */*", compressed, "Range: bytes=1-2", headOnly}[w.random.IntN(4)]).Disk {
 						fromDisk++
 					}
 				}

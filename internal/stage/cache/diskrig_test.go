@@ -162,7 +162,7 @@ func (w *world) get(th thing, fields ...string) msg.CacheResult {
 		want = want[1:3]
 	}
 	switch {
-	case v.thing != th || !bytes.Equal(w.read(resp), want):
+	case v.thing != th || resp.Status != 304 && !bytes.Equal(w.read(resp), want):
 		w.Fatalf("%v: got the wrong bytes, as version %d of %v; %+v", th, number, v.thing, req.Cache)
 	case gone[number], v.stale && w.fetches == before:
 		w.Fatalf("got the purged %+v; %+v", *v, req.Cache)

@@ -151,7 +151,11 @@ func (f *fill) confirm(req *msg.Request, stale *store.Object, notModified *msg.R
 		f.giveUp(superseded, nil)
 		return got
 	}
-	f.stage.save(refreshed)
+	if bytes.Equal(got.confirmed.tags(), meta(stale.Meta).tags()) {
+		f.stage.save(refreshed)
+	} else {
+		f.stage.replace(refreshed)
+	}
 	f.meta, f.variant, f.object, f.revalidated = got.confirmed, refreshed.Variant, refreshed, true
 	f.announce()
 	f.end(io.EOF)

@@ -43,6 +43,7 @@ func (v *visit) fromDisk() (*msg.Response, *store.Object) {
 	}
 	if !fresh {
 		r.Release()
+		req.Cache.Disk = false
 		return nil, nil
 	}
 	return v.serveRecord(r, form, now), nil

@@ -103,13 +103,13 @@ func (c *Cache) enterMarks(marks []purge.Mark, urls [][]byte, detach func()) {
 		c.store.RemoveURL(urls[i])
 	}
 	c.sequence.Store(uint64(stamp.Sequence))
-	if crowded(&c.ledger) {
+	if c.isCrowded() {
 		c.sweeper.request()
 	}
 }
 
-// crowded reports whether it is time to retire a ledger's marks.
-func crowded(l *purge.Ledger) bool { return l.Len() > purge.Capacity/2 }
+// isCrowded reports whether it is time to retire the ledger's marks.
+func (c *Cache) isCrowded() bool { return c.ledger.Len() > purge.Capacity/2 }
 
 // judge returns what purges have done to an object, which is not a form.
 func (c *Cache) judge(o *store.Object) purge.Verdict {

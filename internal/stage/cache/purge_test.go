@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -113,11 +112,7 @@ func TestSweepFreesPurgedObjects(t *testing.T) {
 func TestAFloodOfPurgesCostsNoOtherObject(t *testing.T) {
 	run(t, defaults, func(r *rig) {
 		r.prime("kept", fresh, tagged)
-		var flood Purge
-		for i := range purge.Capacity + 5000 {
-			flood.Tags = append(flood.Tags, fmt.Sprint(i))
-		}
-		if r.purges(flood); r.stage.ledger.Len() > purge.Capacity {
+		if r.purges(floodOf(purge.Capacity + 5000)); r.stage.ledger.Len() > purge.Capacity {
 			r.Errorf("the ledger has %d marks", r.stage.ledger.Len())
 		}
 		r.get().wants(200, "kept")

@@ -17,7 +17,7 @@ func (c *Cache) sweepMemory() {
 			}
 		}
 	})
-	if crowded(&c.ledger) {
+	if c.isCrowded() {
 		c.ledger.Retire(upTo)
 	}
 }

@@ -26,8 +26,9 @@ type saver struct {
 }
 
 type saving struct {
-	object  *store.Object
-	removal bool
+	object *store.Object
+	write  bool
+	hides  bool // the disk has an earlier copy, which needs a removal unless the object is written
 }
 
 // UseDisk puts a tier under the memory, before any request. Close the cache before the tier.
@@ -48,24 +49,24 @@ func (c *Cache) Skipped() int64 { return c.saver.skipped.Load() }
 // save has an object written to the disk, if there is one.
 func (c *Cache) save(o *store.Object) {
 	if c.disk != nil && isWorthSaving(o) {
-		c.saver.add(saving{object: o})
+		c.saver.add(saving{object: o, write: true})
 	}
 }
 
-// replace is save for a new body, which the disk's earlier one must not outlast.
+// replace is save for a new body or new tags, which the disk's earlier copy must not outlast.
 func (c *Cache) replace(o *store.Object) {
 	if c.disk == nil {
 		return
 	}
 	if hadOne, worth := c.disk.Forget(o.Key), isWorthSaving(o); hadOne || worth {
-		c.saver.add(saving{o, !worth})
+		c.saver.add(saving{object: o, write: worth, hides: hadOne})
 	}
 }
 
 // forget removes an object's copy from the disk.
 func (c *Cache) forget(o *store.Object) {
 	if c.disk != nil && c.disk.Forget(o.Key) {
-		c.saver.add(saving{o, true})
+		c.saver.add(saving{object: o, hides: true})
 	}
 }
 
@@ -125,10 +126,8 @@ func (c *Cache) saveQueued(job saving) (saved int64) {
 	defer c.disk.Flush()
 	for left := len(s.queue); ; left, job = left-1, <-s.queue {
 		o, weight := job.object, weightOf(job.object)
-		if job.removal {
-			c.disk.PutRemoval(o.Key, func() (purge.Sequence, bool) { return c.now(), true })
-		} else {
-			c.put(o)
+		if written := job.write && c.put(o); !written && job.hides {
+			c.disk.PutRemoval(o.Key, c.now())
 		}
 		o.Release()
 		s.queued.Add(-weight)
@@ -138,14 +137,14 @@ func (c *Cache) saveQueued(job saving) (saved int64) {
 	}
 }
 
-func (c *Cache) put(o *store.Object) {
+func (c *Cache) put(o *store.Object) bool {
 	record := diskcache.Object{Key: o.Key, Meta: o.Meta, Content: contentOf(o)}
 	if !isForm(o.Key) {
 		record.Tags = meta(o.Meta).tags()
 	} else if c.disk.Lacks(plainKey(o.Key)) {
-		return
+		return false
 	}
-	c.disk.Put(record, o.Body, func() (purge.Sequence, bool) {
+	return c.disk.Put(record, o.Body, func() (purge.Sequence, bool) {
 		now := c.now() // the ledger may be ahead of it, and is asked in any case
 		return now, o.Stored() && (isForm(o.Key) || c.ledger.Judge(o.URL, record.Tags, o.Clear()).Clear())
 	})
@@ -171,8 +170,7 @@ func (c *Cache) noteRefusals() {
 
 // stop writes what is queued.
 func (s *saver) stop() {
-	if s.catchUp.stop(); s.closing != nil {
-		close(s.closing)
-		<-s.closed
-	}
+	s.catchUp.stop()
+	close(s.closing)
+	<-s.closed
 }
