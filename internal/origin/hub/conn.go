@@ -3,9 +3,9 @@ package hub
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"edgego/internal/broadcast"
-	"edgego/internal/clock"
 	"edgego/internal/msg"
 	"edgego/internal/netio"
 	"edgego/internal/wire/websocket"
@@ -22,9 +22,11 @@ type conn struct {
 	grant    *grant
 	format   format
 	inflates bool
+	pinged   atomic.Bool // and nothing has come since
 	input
 
 	mu      sync.Mutex
+	ticket  *ticket                   // nil if it was refused
 	link    netio.Link                // empty until it is inherited
 	subs    []*broadcast.Subscription // one to presence follows that to its channel; changed by the handler alone
 	unsent  []byte                    // whole frames or the end of one, which go before all else
@@ -34,18 +36,21 @@ type conn struct {
 }
 
 // open makes c a client of the hub.
-func (c *conn) open(req *msg.Request, in broadcast.Interest) error {
+func (c *conn) open(req *msg.Request, in broadcast.Interest) (err error) {
 	if c.format.hasCommands() {
-		return c.route.hub.admit(c)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.ticket, err = c.route.hub.admit(c, c.route.heartbeat, in.Loop)
+		return err
 	} else if err := c.route.hub.Prepare(in, req.Detach); err != nil {
 		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s, start, err := c.route.join(c, c.grant, in)
+	t, s, start, err := c.route.join(c, c.grant, in)
 	if err != nil {
 		return err
-	} else if c.subs = append(c.subs, s); c.format == events {
+	} else if c.ticket, c.subs = t, append(c.subs, s); c.format == events {
 		c.unsent = firstEvent(in, start)
 	}
 	return nil
@@ -63,9 +68,8 @@ func (c *conn) Notify(s *broadcast.Subscription) {
 	}
 	if !c.deliver(s) && c.backlog() > int64(c.route.limits.Backlog) {
 		c.end(slow)
-	} else if c.ending == nil {
-		c.link.Raw.Push()
 	}
+	c.push()
 }
 
 // deliver queues a subscription's messages, and reports whether there was room
@@ -106,12 +110,11 @@ func (c *conn) flush() {
 	for i, n := 0, len(c.subs); i < n && c.deliver(c.subs[c.turn%n]); i++ {
 		c.turn++
 	}
-	if c.turn++; c.ending == nil { // so a busy channel cannot keep the others waiting
-		c.link.Raw.Push()
-	}
+	c.turn++ // so a busy channel cannot keep the others waiting
+	c.push()
 }
 
-// say queues something for this client alone. A flush must follow.
+// say queues something for this client alone. A push must follow.
 func (c *conn) say(p []byte) {
 	switch {
 	case c.ending != nil:
@@ -136,14 +139,14 @@ func (c *conn) stop(why *websocket.Closure) {
 
 // end leaves the output to the handler, which says why and closes the connection.
 func (c *conn) end(why *websocket.Closure) {
-	if c.ending != nil {
+	if c.ending != nil || c.ticket == nil {
 		return
 	}
 	c.ending = why
 	for _, s := range c.subs {
 		s.Cancel()
 	}
-	if c.route.hub.dismiss(c, why); c.link.Raw != nil {
+	if c.route.hub.dismiss(c.ticket, why); c.link.Raw != nil {
 		c.link.Raw.Wake()
 	}
 }
@@ -171,21 +174,25 @@ func (c *conn) leave(task *netio.Task) bool {
 	return true
 }
 
-// beat runs when the heartbeat is due or the client's credentials expire.
 func (c *conn) beat() {
-	now := clock.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	switch {
-	case c.grant.expires.Expired():
-		c.stop(expired)
-	case c.pinged:
-		c.stop(silent)
+	case c.link.Raw == nil:
 	case c.format == events:
-		c.reply(commentEvent)
+		c.say(commentEvent)
+	case c.pinged.Swap(true):
+		c.end(silent)
 	default:
-		c.pinged = true
-		c.reply(pingFrame)
+		c.say(pingFrame)
 	}
-	c.link.Raw.SetReadDue(c.route.nextBeat(c.grant, now))
+	c.push()
+}
+
+func (c *conn) push() {
+	if c.link.Raw != nil && c.ending == nil {
+		c.link.Raw.Push()
+	}
 }
 
 // reply is say under the lock.
@@ -193,14 +200,4 @@ func (c *conn) reply(p []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.say(p)
-}
-
-// nextBeat rounds up, so that connections share their wake-ups.
-func (r *Route) nextBeat(g *grant, now clock.Time) clock.Time {
-	step := clock.Time(r.heartbeat / 256)
-	due := (now.Add(r.heartbeat)/step + 1) * step
-	if g.expires != 0 {
-		return min(due, g.expires)
-	}
-	return due
 }

@@ -3,14 +3,13 @@
 package hub
 
 import (
-	"maps"
 	"net/http"
-	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"edgego/internal/broadcast"
 	"edgego/internal/msg"
+	"edgego/internal/netio"
 	"edgego/internal/wire/websocket"
 )
 
@@ -33,49 +32,59 @@ var errDraining = msg.Refuse(http.StatusServiceUnavailable, "the hub is going aw
 // Hub is some channels and their clients. It outlives reloads, and its routes.
 type Hub struct {
 	*broadcast.Hub
-	Name string
+	Name   string
+	engine *netio.Engine
 
-	mu       sync.Mutex // taken under a client's
-	clients  map[client]struct{}
-	draining bool
-	slow     atomic.Int64
+	mu            sync.Mutex // taken under a client's
+	pulses        map[pulseKey]*pulse
+	clients, slow int64
+	draining      bool
 }
 
-// client is a connection or a stream.
+// client is a connection or a stream. None of its methods waits.
 type client interface {
 	broadcast.Reader
+	beat()
 	stop(why *websocket.Closure)
 }
 
 // Open starts a hub.
 func Open(o broadcast.Options) *Hub {
-	return &Hub{Hub: broadcast.Open(o), Name: o.Name, clients: map[client]struct{}{}}
+	return &Hub{Hub: broadcast.Open(o), Name: o.Name, engine: o.Engine, pulses: map[pulseKey]*pulse{}}
 }
 
-func (h *Hub) admit(c client) error {
+func (h *Hub) admit(c client, heartbeat time.Duration, loop int) (*ticket, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	key := pulseKey{heartbeat, loop}
 	if h.draining {
-		return errDraining
+		return nil, errDraining
+	} else if h.pulses[key] == nil {
+		h.pulses[key] = &pulse{pulseKey: key, hub: h}
 	}
-	h.clients[c] = struct{}{}
-	return nil
+	h.clients++
+	return h.pulses[key].add(c), nil
 }
 
-func (h *Hub) dismiss(c client, why *websocket.Closure) {
-	if why == slow {
-		h.slow.Add(1)
-	}
+func (h *Hub) dismiss(t *ticket, why *websocket.Closure) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.clients, c)
+	t.pulse.tickets.Remove(t.place)
+	if h.clients--; why == slow {
+		h.slow++
+	}
 }
 
 // Drain tells every client to come back elsewhere or later, and takes no new ones.
 func (h *Hub) Drain() {
+	var clients []client
 	h.mu.Lock()
 	h.draining = true
-	clients := slices.Collect(maps.Keys(h.clients))
+	for _, p := range h.pulses {
+		for e := p.tickets.Front(); e != nil; e = e.Next() {
+			clients = append(clients, e.Value.(*ticket).client)
+		}
+	}
 	h.mu.Unlock()
 	for _, c := range clients {
 		c.stop(goingAway)
@@ -99,5 +108,5 @@ func (h *Hub) Stats() Stats {
 	stats := h.Hub.Stats()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return Stats{stats, int64(len(h.clients)), h.slow.Load()}
+	return Stats{stats, h.clients, h.slow}
 }

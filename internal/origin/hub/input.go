@@ -21,7 +21,6 @@ const (
 
 // input is the part of a conn that is its handler's own.
 type input struct {
-	pinged   bool              // and nothing has come since
 	reader   *websocket.Reader // nil between messages
 	spentTo  clock.Time        // when what it has published is paid for
 	channels int               // that it has subscribed to by commands
@@ -31,7 +30,7 @@ type input struct {
 func (c *conn) Inherit(task *netio.Task, link netio.Link, early []byte) {
 	link.Raw.Serve(c)
 	link.Raw.ReadIdle(true)
-	link.Raw.SetReadDue(c.route.nextBeat(c.grant, clock.Now()))
+	link.Raw.SetReadDue(c.grant.expires)
 	c.mu.Lock()
 	c.link = link
 	c.mu.Unlock()
@@ -46,7 +45,7 @@ func (c *conn) Resume(task *netio.Task) {
 		err := c.read(task)
 		idle := errors.Is(err, netio.ErrWouldBlock)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			c.beat()
+			c.stop(expired)
 		} else if err != nil && !idle {
 			c.stop(gone)
 		}
@@ -76,7 +75,7 @@ func (c *conn) consume(task *netio.Task, p []byte) {
 		c.stop(expired)
 		return
 	}
-	c.pinged = false
+	c.pinged.Store(false)
 	r := websocket.Reader{Limit: c.inputLimit(), Deflate: c.inflates}
 	if c.reader != nil {
 		r, c.reader = *c.reader, nil

@@ -187,15 +187,17 @@ func (r *Route) serveEvents(req *msg.Request, g *grant, in broadcast.Interest) (
 
 func isRetryAfter(f msg.Field) bool { return string(f.Name) == "Retry-After" }
 
-// join subscribes a client that names its one channel in the request. Its lock is held.
-func (r *Route) join(c client, g *grant, in broadcast.Interest) (s *broadcast.Subscription, start broadcast.Position, err error) {
-	if err = r.hub.admit(c); err == nil {
-		in.Member = r.member(g)
-		if s, start, err = r.hub.Subscribe(in, c); err != nil {
-			r.hub.dismiss(c, gone)
-		}
+// join admits a client that names its one channel in the request. Its lock is held.
+func (r *Route) join(c client, g *grant, in broadcast.Interest) (t *ticket, s *broadcast.Subscription, start broadcast.Position, err error) {
+	if t, err = r.hub.admit(c, r.heartbeat, in.Loop); err != nil {
+		return nil, nil, start, err
 	}
-	return s, start, err
+	in.Member = r.member(g)
+	if s, start, err = r.hub.Subscribe(in, c); err != nil {
+		r.hub.dismiss(t, gone)
+		return nil, nil, start, err
+	}
+	return t, s, start, nil
 }
 
 // member returns the name under which a client is present, if any is.

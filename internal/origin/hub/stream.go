@@ -6,7 +6,6 @@ import (
 
 	"edgego/internal/broadcast"
 	"edgego/internal/buf"
-	"edgego/internal/clock"
 	"edgego/internal/msg"
 	"edgego/internal/netio"
 	"edgego/internal/wire/websocket"
@@ -22,6 +21,7 @@ type stream struct {
 	lent   *buf.Buf // what Next last returned
 
 	mu      sync.Mutex
+	ticket  *ticket
 	sub     *broadcast.Subscription
 	own     []byte // an event for this client alone
 	ending  *websocket.Closure
@@ -36,9 +36,9 @@ func (s *stream) open(req *msg.Request, in broadcast.Interest) (err error) {
 	s.task, _ = req.Worker.(*netio.Task)
 	var start broadcast.Position
 	s.mu.Lock()
-	if s.sub, start, err = s.route.join(s, s.grant, in); err == nil {
+	if s.ticket, s.sub, start, err = s.route.join(s, s.grant, in); err == nil {
 		s.own, s.cancel = firstEvent(in, start), req.Cancel
-		s.alarm.Set(s.route.nextBeat(s.grant, clock.Now()), s)
+		s.alarm.Set(s.grant.expires, s)
 	}
 	s.mu.Unlock()
 	s.cancel.Watch(s)
@@ -55,20 +55,17 @@ func (s *stream) Notify(*broadcast.Subscription) {
 	s.changed.Notify()
 }
 
-// Expire runs when the heartbeat is due or the client's credentials expire.
-func (s *stream) Expire() {
+func (s *stream) beat() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.alarm.Clear(); s.grant.expires.Expired() {
-		s.end(expired)
-	} else if s.ending == nil {
-		if s.own == nil {
-			s.own = commentEvent
-		}
-		s.alarm.Set(s.route.nextBeat(s.grant, clock.Now()), s)
+	if s.ticket != nil && !s.ready() {
+		s.own = commentEvent
 		s.changed.Notify()
 	}
 }
+
+// Expire runs when the client's credentials do.
+func (s *stream) Expire() { s.stop(expired) }
 
 // Next implements msg.Stream.
 func (s *stream) Next() (p []byte, _ error) {
@@ -127,12 +124,12 @@ func (s *stream) stop(why *websocket.Closure) {
 }
 
 func (s *stream) end(why *websocket.Closure) {
-	if s.ending != nil || s.sub == nil {
+	if s.ending != nil || s.ticket == nil {
 		return
 	}
 	s.ending, s.own = why, append(s.own[:len(s.own):len(s.own)], closeEvent(why.Reason)...)
 	s.sub.Cancel()
 	s.alarm.Clear()
-	s.route.hub.dismiss(s, why)
+	s.route.hub.dismiss(s.ticket, why)
 	s.changed.Notify()
 }
