@@ -45,7 +45,7 @@ func (p *Pipeline) withCache(at place, name string, chain msg.Handler) (msg.Hand
 	stage := p.shared.Cache.Stage(source, freshness.Options{
 		TTL: c.TTL, StatusTTL: c.StatusTTL, Stale: c.Stale, Heuristic: c.Heuristic, Shared: c.Shared, KeysCookie: key.Cookies(c),
 	}, chain)
-	stage.Compresses = r.Compress
+	stage.Compresses, stage.Site = r.Compress, purgerName(at.site)
 	stage.KeyTarget = func(target []byte) []byte { return key.Target(c, target) }
 	if chain = stage; c.Slice != 0 {
 		size := max(min(int64(c.Slice), largest), int64(config.SmallestSlice))
@@ -67,10 +67,11 @@ func sourceOf(at place, name string) (string, error) {
 		// Routes may share a path, and one must not find what was meant for another's clients.
 		Match   string `json:"match,omitzero"`
 		Guarded bool   `json:"guarded,omitzero"`
+		Purger  string `json:"purger,omitzero"`
 
 		Headers []*config.HeaderChanges `json:"headers,omitempty"`
 	}{Origin: name, Cache: r.Cache, Stripped: r.StrippedPrefix(), Compress: r.Compress, Guarded: guarded}
-	source.Headers = at.requestChanges()
+	source.Headers, source.Purger = at.requestChanges(), purgerName(at.site)
 	if r.Match != nil {
 		source.Match = r.String()
 	}

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"net/netip"
@@ -80,39 +81,87 @@ func (p *Pipeline) sitesFor(u keylist.URL) []*door {
 	return slices.CompactFunc(p.doorsFor(u), func(a, b *door) bool { return a.site == b.site })
 }
 
-// Keys returns the URLs under which the cache may hold what clients fetched as u:
-// in each spelling, and as rules and cache.key change it.
-func (p *Pipeline) Keys(u keylist.URL) []string { return keysAt(p.sitesFor(u), u) }
-
-// Prefixes is Keys for all the URLs that start with u.
-func (p *Pipeline) Prefixes(u keylist.URL) []string { return prefixesAt(p.sitesFor(u), u) }
-
-func prefixesAt(doors []*door, u keylist.URL) []string {
-	if strings.Contains(u.Target, "?") { // without its query it would cover other paths
-		doors = nil
+// onEachPort returns u on those ports that lead to a site: its own, the default and the
+// site's. Each scheme has another, and applications may purge through one that browsers do not use.
+func (p *Pipeline) onEachPort(s *config.Site, u keylist.URL) (urls []keylist.URL) {
+	ours := func(d *door) bool { return d.site == s }
+	ports := []string{"", u.Port}
+	for _, d := range p.doors {
+		if ours(d) && d.port != "80" && d.port != "443" {
+			ports = append(ports, d.port)
+		}
 	}
-	return keysAt(doors, u)
+	u.Scheme = ""
+	for _, u.Port = range distinct(ports) {
+		if slices.ContainsFunc(p.doorsFor(u), ours) {
+			urls = append(urls, u)
+		}
+	}
+	return urls
 }
 
-func keysAt(doors []*door, u keylist.URL) (keys []string) {
+// Keys returns the URLs under which the cache may hold what clients fetched as u: on
+// each port of its site, in each spelling, and as rules and cache.key change it.
+func (p *Pipeline) Keys(u keylist.URL) []string { return p.keys(u, key.Target) }
+
+// Prefixes is Keys for all the URLs that start with u.
+func (p *Pipeline) Prefixes(u keylist.URL) []string { return p.keys(u, prefixRule(u.Target)) }
+
+func (p *Pipeline) keys(u keylist.URL, stored keyRule) (keys []string) {
+	for _, target := range u.Spellings() { // a site that is gone may have left them
+		keys = append(keys, u.Authority()+target)
+	}
+	for _, d := range p.sitesFor(u) {
+		for _, u := range p.onEachPort(d.site, u) {
+			keys = append(keys, d.keys(u, stored)...)
+		}
+	}
+	return distinct(keys)
+}
+
+// A keyRule returns what a route's cache, which may be nil, makes of a target.
+type keyRule func(*config.RouteCache, []byte) []byte
+
+// prefixRule returns the rule for a prefix. One with a query keeps its question mark, or it
+// would cover other paths. It covers any query where cache.key may move or drop its parameters.
+func prefixRule(prefix string) keyRule {
+	_, query, hasQuery := strings.Cut(prefix, "?")
+	if !hasQuery {
+		return key.Target
+	}
+	return func(c *config.RouteCache, target []byte) []byte {
+		target = key.Target(c, target)
+		path, _, kept := bytes.Cut(target, []byte("?"))
+		if kept && (query == "" || c == nil || !c.Key.SortQuery && len(c.Key.KeepQuery)+len(c.Key.DropQuery) == 0) {
+			return target
+		}
+		return append(slices.Clip(path), '?')
+	}
+}
+
+// keys returns each spelling of a URL, as it is and as the door's site stores it.
+func (d *door) keys(u keylist.URL, stored keyRule) (keys []string) {
 	add := func(target []byte) { keys = append(keys, u.Authority()+string(target)) }
 	for _, u.Target = range u.Spellings() {
 		add([]byte(u.Target))
-		for _, d := range doors {
-			for _, landed := range d.locate(u) {
-				if landed.route == nil {
-					landed.target = []byte(u.Target)
-				}
-				for _, r := range d.site.Routes { // a client's fields may lead to one with conditions
-					if r == landed.route || r.Match != nil && len(r.Match.Headers) > 0 {
-						add(key.Target(r.Cache, landed.target))
-					}
+		for _, landed := range d.locate(u) {
+			if landed.route == nil {
+				landed.target = []byte(u.Target)
+			}
+			for _, r := range d.site.Routes { // a client's fields may lead to one with conditions
+				if r == landed.route || r.Match != nil && len(r.Match.Headers) > 0 {
+					add(stored(r.Cache, landed.target))
 				}
 			}
 		}
 	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return distinct(keys)
+}
+
+// distinct sorts texts in place, and drops those that are repeated.
+func distinct(texts []string) []string {
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }
 
 // Learn adds a URL to the known keys of its route, and reports whether that has any.

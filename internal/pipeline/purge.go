@@ -10,8 +10,11 @@ import (
 	"edgego/internal/keylist"
 	"edgego/internal/msg"
 	"edgego/internal/stage/cache"
+	"edgego/internal/stage/key"
 	"edgego/internal/stage/purge"
 )
+
+var errNotOurs = msg.Refuse(http.StatusMisdirectedRequest, "the purge names no host of this site; send one in Host")
 
 // withPurges returns the stage that takes the purges of a listener's sites, if any of them allows that.
 func (p *Pipeline) withPurges(l config.Listener, next msg.Handler) (_ msg.Handler, err error) {
@@ -40,64 +43,71 @@ func (p *Pipeline) withPurges(l config.Listener, next msg.Handler) (_ msg.Handle
 	return stage, err
 }
 
+// purgerName tells the objects of a site that takes purges from those of all others. Other sites have none.
+func purgerName(s *config.Site) string {
+	if s.Purge == nil {
+		return ""
+	}
+	return label(s) + " " + s.Listen[0].Address
+}
+
 // purgeSite carries out an order within the site of a door.
 func (p *Pipeline) purgeSite(d *door, o purge.Order) (report string, err error) {
-	hosts, everyHost := o.Hosts, o.Hosts == nil
-	if everyHost {
-		hosts = append(slices.DeleteFunc(slices.Clone(d.site.Hosts), func(host string) bool { return host[0] == '*' }), o.Asked)
+	if host := string(msg.Hostname([]byte(o.Asked))); d.closeness(host) > 0 && !p.owns(d, host) {
+		return "", errNotOurs
 	}
-	bases := p.authorities(d, hosts)
-	// Where no other site has a cache, all of it is this one's, also under hosts that it does not list.
-	everything := everyHost && !slices.ContainsFunc(p.config.Sites, func(s *config.Site) bool {
-		return s != d.site && slices.ContainsFunc(s.Routes, func(r *config.Route) bool { return r.Cache != nil })
-	})
-	all := cache.Purge{Tags: o.Tags, Soft: o.Soft, All: everything && slices.Contains(o.Prefixes, "/")}
-	if len(bases) == 0 && !all.All && (!everything || len(o.Tags) == 0) {
-		return "", msg.Refuse(http.StatusMisdirectedRequest, "the purge names no host of this site; send one in Host")
-	} else if n := len(bases) * (len(o.URLs) + len(o.Prefixes) + len(o.Tags)); n > purge.MaxItems {
-		return "", msg.Refuse(http.StatusBadRequest, "over the site's hosts this comes to %d purges, and the limit is %d", n, purge.MaxItems)
-	}
-	var names []string
-	for _, base := range bases {
-		for _, target := range o.URLs {
-			all.URLs = append(all.URLs, keysAt([]*door{d}, base.At(target))...)
-		}
-		for _, target := range o.Prefixes {
-			all.Prefixes = append(all.Prefixes, prefixesAt([]*door{d}, base.At(target))...)
-		}
-		names = append(names, base.Host)
-	}
+	all := cache.Purge{Tags: o.Tags, Soft: o.Soft, Site: purgerName(d.site), All: o.Hosts == nil && slices.Contains(o.Prefixes, "/")}
 	where := "the whole site"
-	if names = slices.Compact(names); !everything {
-		all.Within = names
-	}
-	if !everything || !all.All && len(o.Tags) == 0 {
-		where = strings.Join(names, ", ")
+	if !all.All && len(o.URLs)+len(o.Prefixes) > 0 {
+		if where, err = p.addTargets(&all, d, o); err != nil {
+			return "", err
+		}
+	} else if err := checkPurges(len(o.Tags)); err != nil {
+		return "", err
 	}
 	return fmt.Sprintf("purged on %s: %s\n", where, o), p.shared.Cache.Purge(all)
 }
 
-// authorities returns those that lead to a door's site under the hosts that are its own. They
-// have each of its ports, since an application may purge through another than browsers use.
-func (p *Pipeline) authorities(own *door, hosts []string) (bases []keylist.URL) {
-	ours := func(d *door) bool { return d.site == own.site }
-	ports := []string{""}
-	for _, d := range p.doors {
-		if ours(d) && d.port != "80" && d.port != "443" {
-			ports = append(ports, d.port)
-		}
+// owns reports whether no site names a host more closely than a door's.
+func (p *Pipeline) owns(own *door, host string) bool {
+	return !slices.ContainsFunc(p.doors, func(d *door) bool { return d.closeness(host) > own.closeness(host) })
+}
+
+func checkPurges(n int) error {
+	if n > purge.MaxItems {
+		return msg.Refuse(http.StatusBadRequest, "over the site's hosts this comes to %d purges, and the limit is %d", n, purge.MaxItems)
 	}
+	return nil
+}
+
+// addTargets adds the URLs and prefixes of an order on those of its hosts that are the site's own, and names these.
+func (p *Pipeline) addTargets(to *cache.Purge, own *door, o purge.Order) (where string, err error) {
+	hosts := o.Hosts
+	if hosts == nil {
+		hosts = append(slices.Clone(own.site.Hosts), o.Asked)
+	}
+	var bases []keylist.URL
 	for _, host := range hosts {
-		u, err := keylist.Parse(host)
-		if err != nil || slices.ContainsFunc(p.doors, func(d *door) bool { return d.closeness(u.Host) > own.closeness(u.Host) }) {
-			continue
-		}
-		for _, port := range append(slices.Clip(ports), u.Port) {
-			if base := (keylist.URL{Host: u.Host, Port: port}); slices.ContainsFunc(p.doorsFor(base), ours) {
-				bases = append(bases, base)
-			}
+		u, err := keylist.Parse("//" + host) // which a wildcard fails
+		if err == nil && p.owns(own, u.Host) {
+			bases = append(bases, p.onEachPort(own.site, u)...)
 		}
 	}
-	slices.SortFunc(bases, func(a, b keylist.URL) int { return strings.Compare(a.Host+" "+a.Port, b.Host+" "+b.Port) })
-	return slices.Compact(bases)
+	if len(bases) == 0 {
+		return "", errNotOurs
+	} else if err := checkPurges(len(bases) * (len(o.URLs) + len(o.Prefixes))); err != nil {
+		return "", err
+	}
+	var names []string
+	for _, base := range bases {
+		for _, target := range o.URLs {
+			to.URLs = append(to.URLs, own.keys(base.At(target), key.Target)...)
+		}
+		for _, target := range o.Prefixes {
+			to.Prefixes = append(to.Prefixes, own.keys(base.At(target), prefixRule(target))...)
+		}
+		names = append(names, base.Host)
+	}
+	to.URLs, to.Prefixes = distinct(to.URLs), distinct(to.Prefixes)
+	return strings.Join(distinct(names), ", "), nil
 }

@@ -13,8 +13,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/zeebo/xxh3"
-
 	"edgego/internal/msg"
 )
 
@@ -124,16 +122,15 @@ func (l *Ledger) Judge(key []byte, tags Tags, clear Sequence) Verdict {
 			t.try(MarkOf(Prefix, url[:p.length]))
 		}
 	}
-	if max(l.latest[Host], l.latest[Tag], l.latest[HostTag]) <= clear {
+	if max(l.latest[Host], l.latest[Tag], l.latest[SiteTag]) <= clear {
 		return t.Verdict
 	}
 	authority, _, _ := bytes.Cut(url, []byte("/"))
-	host := xxh3.Hash(msg.Hostname(authority))
-	t.try(Mark{Hash: host, Kind: Host})
-	for ; len(tags) >= tagSize; tags = tags[tagSize:] {
-		tag := binary.LittleEndian.Uint64(tags)
+	t.try(MarkOf(Host, msg.Hostname(authority)))
+	for rest := tags; len(rest) >= tagSize; rest = rest[tagSize:] {
+		site, tag := binary.LittleEndian.Uint64(tags), binary.LittleEndian.Uint64(rest)
 		t.try(Mark{Hash: tag, Kind: Tag})
-		t.try(Mark{Hash: join(host, tag), Kind: HostTag})
+		t.try(Mark{Hash: join(site, tag), Kind: SiteTag})
 	}
 	return t.Verdict
 }

@@ -18,7 +18,7 @@ const (
 	Prefix
 	URL
 	Tag
-	HostTag // a tag, among the objects of one host
+	SiteTag // a tag, among the objects whose first tag names one site
 	kinds
 )
 
@@ -39,12 +39,12 @@ func MarkOf(kind Kind, text []byte) Mark {
 	return m
 }
 
-// MarkOfHostTag returns the mark of a tag among the objects of one host.
-func MarkOfHostTag(host, tag []byte) Mark {
-	return Mark{Hash: join(xxh3.Hash(host), xxh3.Hash(tag)), Kind: HostTag}
+// MarkOfSiteTag returns the mark of a tag among the objects of one site.
+func MarkOfSiteTag(site, tag string) Mark {
+	return Mark{Hash: join(xxh3.HashString(site), xxh3.HashString(tag)), Kind: SiteTag}
 }
 
-func join(host, tag uint64) uint64 { return bits.RotateLeft64(host, 1) ^ tag }
+func join(site, tag uint64) uint64 { return bits.RotateLeft64(site, 1) ^ tag }
 
 // ID tells marks of all kinds apart.
 func (m Mark) ID() uint64 {

@@ -66,6 +66,9 @@ type Stage struct {
 	*Cache
 	// Compresses has text served in encoded forms. It must be part of the source.
 	Compresses bool
+	// Site, if set, is the first tag of each object. It must be part of the source, and
+	// have a space in it, so that no origin's tag equals it.
+	Site string
 	// KeyTarget, if set, returns the target under which a GET of another is stored.
 	KeyTarget func(target []byte) []byte
 

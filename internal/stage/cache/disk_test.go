@@ -231,7 +231,7 @@ func (w *world) drawPurge(things int) Purge {
 	th, tag := thingOf(w.random.IntN(things)), fmt.Sprint("tag", w.random.IntN(6))
 	p := [...]Purge{
 		{URLs: []string{th.url()}}, {URLs: []string{th.url()}}, {URLs: []string{th.url()}}, {Prefixes: []string{th.url()[:8]}}, {Tags: []string{tag}},
-		{Tags: []string{tag}, Within: []string{th.host}}, {Hosts: []string{th.host}, All: w.random.IntN(4) == 0},
+		{Tags: []string{tag}, Site: [...]string{"our site", "another site"}[w.random.IntN(2)]}, {Hosts: []string{th.host}, All: w.random.IntN(4) == 0},
 	}[w.random.IntN(7)]
 	p.Soft = w.random.IntN(3) == 0
 	return p

@@ -78,6 +78,7 @@ func (w *world) start() {
 	c.UseDisk(w.tier)
 	w.skipped = 0
 	w.stage = c.Stage("origin", defaults, nil)
+	w.stage.Site = "our site"
 	w.stage.Compresses = true
 }
 
@@ -198,7 +199,7 @@ func (w *world) purge(p Purge) error {
 	for _, v := range w.versions {
 		hasPrefix := func(prefix string) bool { return strings.HasPrefix(v.url(), prefix) }
 		if p.All || slices.Contains(p.URLs, v.url()) || slices.ContainsFunc(p.Prefixes, hasPrefix) || slices.Contains(p.Hosts, v.host) ||
-			slices.Contains(p.Tags, v.tag) && (p.Within == nil || slices.Contains(p.Within, v.host)) {
+			slices.Contains(p.Tags, v.tag) && p.Site != "another site" {
 			v.stale, v.gone = true, v.gone || !p.Soft
 		}
 	}

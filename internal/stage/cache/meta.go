@@ -48,15 +48,16 @@ type traits struct {
 	content  uint64
 	hasForms bool
 	hasID    bool // the request had one of ours, which the origin may have echoed
+	site     string
 }
 
 // traitsOf returns those of a response to req. If we can compress its body, every
 // client can be served from it, whatever the origin would have sent them.
 func (s *Stage) traitsOf(req *msg.Request, resp *msg.Response, p freshness.Policy, content uint64) traits {
 	if s.Compresses && encoding.Eligible(resp) && msg.BodyAllowed("GET", resp.Status) && !resp.Header.Has(msg.ContentRange) {
-		return traits{p, freshness.Everyone, content, true, req.ID != nil}
+		return traits{p, freshness.Everyone, content, true, req.ID != nil, s.Site}
 	}
-	return traits{p, freshness.AudienceOf(&resp.Header, &req.Header), content, false, req.ID != nil}
+	return traits{p, freshness.AudienceOf(&resp.Header, &req.Header), content, false, req.ID != nil, s.Site}
 }
 
 var order = binary.LittleEndian
@@ -69,7 +70,7 @@ func newMeta(resp *msg.Response, t traits) meta {
 	for _, f := range h.All() {
 		size += len(f.Name) + len(f.Value) + 4
 	}
-	m := meta(appendTags(make([]byte, tagsAt, size), h))
+	m := meta(appendTags(make([]byte, tagsAt, size), t.site, h))
 	vary := len(m)
 	m = freshness.AppendVary(m, h)
 	hidden := len(m)
@@ -112,7 +113,10 @@ func newMeta(resp *msg.Response, t traits) meta {
 // tagFields are the fields in which origins list tags, with spaces or commas between them.
 var tagFields = [...]string{"Surrogate-Key", "Cache-Tag", "xkey", "Cache-Tags", "Purge-Cache-Tags", "X-Cache-Tags", "X-Magento-Tags"}
 
-func appendTags(tags purge.Tags, h *msg.Header) purge.Tags {
+func appendTags(tags purge.Tags, site string, h *msg.Header) purge.Tags {
+	if site != "" {
+		tags = tags.Add([]byte(site))
+	}
 	for _, f := range h.All() {
 		if f.ID == msg.Other && slices.ContainsFunc(tagFields[:], func(name string) bool { return msg.EqualFold(f.Name, name) }) {
 			for tag := range bytes.FieldsFuncSeq(f.Value, IsTagSeparator) {

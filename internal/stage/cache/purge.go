@@ -14,8 +14,8 @@ type Purge struct {
 	Hosts          []string // without a port, which cover every port
 	Tags           []string
 	All            bool
-	Soft           bool     // leave the objects stale instead of removing them
-	Within         []string // if set, Tags cover only the objects of these hosts
+	Soft           bool   // leave the objects stale instead of removing them
+	Site           string // if set, Tags and All cover only the objects of the stages that have it
 }
 
 func (p *Purge) marks() (marks []purge.Mark) {
@@ -26,16 +26,17 @@ func (p *Purge) marks() (marks []purge.Mark) {
 	}
 	add(purge.URL, p.URLs...)
 	add(purge.Prefix, p.Prefixes...)
-	if add(purge.Host, p.Hosts...); p.Within == nil {
+	if add(purge.Host, p.Hosts...); p.Site == "" {
 		add(purge.Tag, p.Tags...)
-	}
-	for _, host := range p.Within {
+	} else {
 		for _, tag := range p.Tags {
-			marks = append(marks, purge.MarkOfHostTag([]byte(host), []byte(tag)))
+			marks = append(marks, purge.MarkOfSiteTag(p.Site, tag))
 		}
 	}
-	if p.All {
+	if p.All && p.Site == "" {
 		add(purge.All, "")
+	} else if p.All {
+		add(purge.Tag, p.Site)
 	}
 	for i := range marks {
 		marks[i].Soft = p.Soft

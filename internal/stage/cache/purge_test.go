@@ -14,7 +14,7 @@ const tagged = "Surrogate-Key: /items/1 news,sport"
 var coveringPurges = []Purge{
 	{URLs: []string{"example.com/a"}}, {Prefixes: []string{"example.com/"}}, {Prefixes: []string{"example.com/a"}},
 	{Hosts: []string{"example.com"}}, {Tags: []string{"sport"}}, {Tags: []string{"/items/1"}},
-	{Tags: []string{"news"}, Within: []string{"example.org", "example.com"}}, {All: true},
+	{Tags: []string{"news"}, Site: "our site"}, {All: true, Site: "our site"}, {All: true},
 }
 
 func TestPurgeCoversWhatItNames(t *testing.T) {
@@ -25,7 +25,7 @@ func TestPurgeCoversWhatItNames(t *testing.T) {
 				URLs: []string{"example.com/", "example.com/a?", "example.com:81/a"}, Prefixes: []string{"example.com/a/", "example.com/b"},
 				Hosts: []string{"www.example.com"}, Tags: []string{"/items", "new"},
 			})
-			r.purges(Purge{Tags: []string{"news"}, Within: []string{"example.org"}})
+			r.purges(Purge{Tags: []string{"news"}, All: true, Site: "another site"})
 			r.get().wants(200, "old")
 			r.purges(p)
 			r.prime("new", fresh, tagged)

@@ -50,6 +50,7 @@ func run(t *testing.T, options freshness.Options, test func(*rig)) {
 		defer s.Close()
 		r := &rig{T: t, asked: make(chan *ask, 2000)}
 		r.stage = New(s, func(*msg.Request, *msg.Error) { r.reports.Add(1) }).Stage("origin", options, r)
+		r.stage.Site = "our site"
 		defer r.stage.Close()
 		r.warmIndex()
 		base := s.Stats().Bytes

@@ -49,19 +49,21 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 	from, host := senderOf(req, s.Identify), string(req.Hostname())
 	site, named := s.Find(host)
 	ownHost := named || !namesMachine(host)
-	if site != nil {
+	if site != nil && (ownHost || from.refusal(site.Config) == nil) {
 		return site.serve(req, &from, ownHost)
 	} else if ownHost {
 		return s.Next.Serve(req)
 	}
 	// It was sent to the server's own address, and so is for the site that trusts its sender.
-	switch sites := slices.DeleteFunc(slices.Clone(s.Sites), func(site *Site) bool { return from.refusal(site.Config) != nil }); len(sites) {
-	case 0:
-		return s.Next.Serve(req)
-	case 1:
+	switch sites := slices.DeleteFunc(slices.Clone(s.Sites), func(site *Site) bool { return from.refusal(site.Config) != nil }); {
+	case len(sites) == 1:
 		return sites[0].serve(req, &from, false)
+	case len(sites) > 1:
+		return nil, errWhichSite
+	case site != nil:
+		return site.serve(req, &from, false) // which refuses it
 	}
-	return nil, errWhichSite
+	return s.Next.Serve(req)
 }
 
 // namesMachine reports whether a host is an IP address, or a name like localhost or a container's.
