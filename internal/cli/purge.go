@@ -40,8 +40,8 @@ The flags can be repeated and combined.`,
 
 	return remote(cmd, func(c *admin.Client, ctx context.Context) (admin.Purged, error) {
 		done, err := c.Purge(ctx, p)
-		for _, host := range done.Unserved {
-			cmd.PrintErrf("edgego: no site serves %s; is it spelt right?\n", host)
+		if len(done.Unserved) > 0 {
+			err = partialError{fmt.Errorf("no site serves %s; check the spelling", strings.Join(done.Unserved, ", "))}
 		}
 		return done, err
 	}, formatPurged)

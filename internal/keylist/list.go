@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -33,18 +33,46 @@ type Reader struct {
 	opened  map[string]bool // so that indexes may name each other
 }
 
-// ReadFile reads a list from a file, and the sitemaps of an index from the files of their names beside it.
+// ReadFile reads a list from a file, and the sitemaps of an index from its folder.
 func ReadFile(name string, found func(URL) error) error {
 	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	r := Reader{Found: found, Open: func(u URL) (io.ReadCloser, error) {
-		file, _, _ := strings.Cut(u.Target, "?")
-		return os.OpenInRoot(filepath.Dir(name), path.Base(file))
-	}}
+	r := Reader{Found: found, Open: (&folder{filepath.Dir(name), map[string]URL{}}).open}
 	return r.Read(name, file)
+}
+
+// folder holds the sitemaps of an index.
+type folder struct {
+	path  string
+	taken map[string]URL // each file that was opened, and for what
+}
+
+// open takes the file that has most of a sitemap's path, as en/pages.xml for /maps/en/pages.xml,
+// with its query if there is such a file. One file cannot stand for two sitemaps, of which one would be missed.
+func (f *folder) open(u URL) (_ io.ReadCloser, err error) {
+	path, _, _ := strings.Cut(u.Target, "?")
+	query := u.Target[len(path):]
+	if decoded, err := url.PathUnescape(path); err == nil {
+		path = decoded
+	}
+	for more := true; more; {
+		_, path, _ = strings.Cut(path, "/")
+		more = strings.Contains(path, "/")
+		for _, name := range []string{path + query, path} {
+			var file *os.File
+			if file, err = os.OpenInRoot(f.path, name); err != nil {
+				continue
+			} else if other, ok := f.taken[name]; ok && other.Target != u.Target {
+				return nil, errors.Join(fmt.Errorf("the file %s stands for %s already; save each under its own path", name, other), file.Close())
+			}
+			f.taken[name] = u
+			return file, nil
+		}
+	}
+	return nil, err
 }
 
 // Read reads one list, which must not be empty. Its name is for errors.

@@ -13,7 +13,9 @@ import (
 func read(t *testing.T, files ...string) (string, error) {
 	dir := t.TempDir()
 	for i := 0; i < len(files); i += 2 {
-		if err := os.WriteFile(filepath.Join(dir, files[i]), []byte(files[i+1]), 0o600); err != nil {
+		if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, files[i])), 0o700); err != nil {
+			t.Fatal(err)
+		} else if err := os.WriteFile(filepath.Join(dir, files[i]), []byte(files[i+1]), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -41,6 +43,7 @@ func TestFormsOfAList(t *testing.T) {
 	const want = "http://a.example/x,y;z /b"
 	for _, files := range [][]string{
 		{"l", "\ufeff# note\r\n\r\nhttp://a.example/x,y;z\r\n  /b"},
+		{"l", "http://a.example/x,y;z  # the first\n/b #"},
 		{"l", "Top pages, March\nURL\nhttp://a.example/x,y;z\n/b\n"},
 		{"l", "Hits,Address\n1.5,\"http://a.example/x,y;z\"\n,\n2,/b\n"},
 		{"l", "\"http://a.example/x,y;z\";200\n\"/b\";200\n"},
@@ -59,11 +62,22 @@ func TestFormsOfAList(t *testing.T) {
 	}
 }
 
+func TestSitemapsOfOneName(t *testing.T) {
+	const index = "<sitemapindex><sitemap><loc>/maps/en/s%201.xml</loc></sitemap><sitemap><loc>/maps/de/s%201.xml</loc></sitemap></sitemapindex>"
+	if got, err := read(t, "index.xml", index, "en/s 1.xml", "/en", "de/s 1.xml", "/de"); got != "/en /de" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if got, err := read(t, "index.xml", index, "s 1.xml", "/en"); err == nil || !strings.Contains(err.Error(), "save each under its own path") {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestMistakesInAList(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                      "has no URL in it",
 		"<urlset/>":             "has no URL in it",
 		"/a\n\npage":            `l:3: "page" is not a URL`,
+		"/a\nabout.html":        `l:2: "about.html" is not a URL`,
 		"htps://a.example/\n/a": "l:1: ",
 		pages[:len(pages)-9]:    "l:3: bad XML: unexpected EOF",
 		zipped(pages)[:60]:      "unexpected EOF",

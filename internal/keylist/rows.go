@@ -27,7 +27,7 @@ func readRows(text string, isCSV bool, found func(string) error) (line int, err 
 		cells := cellsOf(row, separator)
 		i := slices.IndexFunc(cells, isPlainlyURL)
 		if i < 0 {
-			i = slices.IndexFunc(cells, schemeless.MatchString)
+			i = slices.IndexFunc(cells, startsWithHost)
 		}
 		switch {
 		case i >= 0:
@@ -43,8 +43,6 @@ func readRows(text string, isCSV bool, found func(string) error) (line int, err 
 	}
 	return 0, nil
 }
-
-var schemeless = regexp.MustCompile(`^(?i:localhost|[\pL\d._-]+\.\pL[\pL\d-]+|\d+(\.\d+){3}|\[[[:xdigit:]:]+\])(:\d+)?([/?]|$)`)
 
 func isPlainlyURL(cell string) bool {
 	scheme, _, ok := strings.Cut(cell, "://")

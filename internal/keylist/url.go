@@ -37,10 +37,14 @@ func (u URL) Authority() string {
 }
 
 func (u URL) String() string {
-	if u.Scheme == "" {
-		return u.Authority() + u.Target
+	switch text := u.Authority() + u.Target; {
+	case u.Scheme != "":
+		return u.Scheme + "://" + text
+	case u.Host != "" && !startsWithHost(text):
+		return "//" + text
+	default:
+		return text
 	}
-	return u.Scheme + "://" + u.Authority() + u.Target
 }
 
 // Parse reads a URL, with or without a scheme.
@@ -54,8 +58,8 @@ func Parse(text string) (URL, error) {
 
 // ParseReference reads a URL or a path.
 func ParseReference(text string) (u URL, err error) {
-	rest, _, _ := strings.Cut(strings.TrimSpace(text), "#")
-	switch {
+	rest, _, _ := strings.Cut(text, "#")
+	switch rest = strings.TrimSpace(rest); {
 	case len(text) > MaxURL:
 		return u, fmt.Errorf("%.60q… is longer than the limit of %d bytes", text, MaxURL)
 	case strings.ContainsFunc(rest, unicode.IsControl):
@@ -67,6 +71,8 @@ func ParseReference(text string) (u URL, err error) {
 		if u.Scheme, rest = strings.ToLower(scheme), after; u.Scheme != "http" && u.Scheme != "https" {
 			return u, fmt.Errorf("%.200q is neither an http:// nor an https:// URL", text)
 		}
+	} else if !strings.HasPrefix(rest, "//") && !startsWithHost(rest) {
+		return u, fmt.Errorf("%.200q has no host; write it as in https://example.com/page", text)
 	}
 	rest = strings.TrimPrefix(rest, "//")
 	end := strings.IndexAny(rest+"/", "/?")
@@ -74,6 +80,16 @@ func ParseReference(text string) (u URL, err error) {
 		return u, fmt.Errorf("%.200q is not a URL such as https://example.com/page", text)
 	}
 	return u.At(rest[end:]), nil
+}
+
+var (
+	hostStart = regexp.MustCompile(`^(?i:localhost|[\pL\pM\d._-]+\.\pL[\pL\pM\d-]+\.?|\d+(\.\d+){3}|\[[[:xdigit:]:.]+\]|\pL[\w-]*:\d+)(:\d+)?([/?]|$)`)
+	fileStart = regexp.MustCompile(`^(?i)[^/?]*\.(html?|php|aspx?|css|js|json|xml|txt|csv|gz|pdf|png|jpe?g|gif|svg|webp|ico)([/?]|$)`)
+)
+
+// startsWithHost tells a URL without a scheme from a word, a file's name or a relative path.
+func startsWithHost(text string) bool {
+	return hostStart.MatchString(text) && !fileStart.MatchString(text)
 }
 
 // Host names are held to less than DNS's rules, as a site's are.
@@ -109,6 +125,19 @@ func (u URL) At(target string) URL {
 		u.Target += "?" + escape(query, `"#<>'`)
 	}
 	return u
+}
+
+// Follow returns where a reference on the page u leads.
+func (u URL) Follow(reference string) (URL, error) {
+	path, _, _ := strings.Cut(u.Target, "?")
+	switch {
+	case strings.HasPrefix(reference, "?"):
+		reference = path + reference
+	case !strings.HasPrefix(reference, "/") && !isPlainlyURL(reference):
+		reference = path[:strings.LastIndexByte(path, '/')+1] + reference
+	}
+	to, err := ParseReference(reference)
+	return to.On(u), err
 }
 
 // On returns u, or if that is a path alone, that path on base's host.

@@ -18,6 +18,7 @@ type Visit struct {
 	Fields []msg.Field
 	Client netip.Addr // loopback by default
 	Trace  *msg.Trace
+	Bypass msg.CacheReason
 	// Read, if set, may read the body.
 	Read func(*Answer, *msg.Body) (size int64, err error)
 }
@@ -43,7 +44,7 @@ func (p *Pipeline) Fetch(ctx context.Context, v Visit) (*Answer, error) {
 	}
 	var landed probe
 	req := newRequest(v.URL, &landed)
-	req.Trace, req.Cancel = v.Trace, new(msg.Cancel)
+	req.Trace, req.Bypass, req.Cancel = v.Trace, v.Bypass, new(msg.Cancel)
 	defer context.AfterFunc(ctx, req.Cancel.Fire)()
 	if req.Header.AppendFields(v.Fields...); v.Client.IsValid() {
 		req.Peer = netip.AddrPortFrom(v.Client.Unmap(), 0)

@@ -12,6 +12,7 @@ import (
 	"edgego/internal/admin"
 	"edgego/internal/msg"
 	"edgego/internal/pipeline"
+	"edgego/internal/stage/observe"
 )
 
 // measureFor bounds the reading of a body whose length is not announced.
@@ -41,20 +42,29 @@ func (s *Server) Explain(ctx context.Context, asked admin.Visit) (e admin.Explan
 		return e, admin.Refuse(http.StatusUnprocessableEntity, "%v", err)
 	}
 	e = admin.Explanation{
-		URL: a.URL.String(), Steps: []admin.Step{}, Status: a.Status, Headers: telling(&a.Header),
+		URL: withoutSecrets(a.URL.String()), Steps: []admin.Step{}, Status: a.Status, Headers: telling(&a.Header),
 		Outcome: a.Cache.Outcome.String(), Reason: a.Cache.Reason.String(),
 		Cached: a.Err == nil && (a.Cache.Stored || a.Cache.Outcome.FromStore()),
 	}
 	for _, step := range v.Trace.Steps {
-		e.Steps = append(e.Steps, admin.Step(step))
+		e.Steps = append(e.Steps, admin.Step{Stage: step.Stage, Text: withoutSecrets(step.Text)})
 	}
 	if e.Cached {
 		e.Verdict, e.Advice = praise(a)
 	} else {
 		o := obstacleOf(a)
-		e.Verdict, e.Advice = "Not cached: "+o.cause+".", o.advice
+		e.Verdict, e.Advice = "Not cached: "+withoutSecrets(o.cause)+".", o.advice
 	}
 	return e, nil
+}
+
+// withoutSecrets redacts the URLs in a text as the access log would. Rules and origins may put keys into them.
+func withoutSecrets(text string) string {
+	words := strings.Split(text, " ")
+	for i, word := range words {
+		words[i] = observe.Redact(word)
+	}
+	return strings.Join(words, " ")
 }
 
 // praise is the verdict on a response that is cached, or would be.
@@ -110,7 +120,7 @@ func telling(h *msg.Header) []string {
 		if f.ID == msg.SetCookie {
 			lines = append(lines, fmt.Sprintf("%s: %s=…", f.Name, cookieName(f.Value)))
 		} else if tellingFields.Has(f.ID) || slices.ContainsFunc(tagWords, func(word string) bool { return strings.HasSuffix(name, word) }) {
-			lines = append(lines, fmt.Sprintf("%s: %s", f.Name, f.Value))
+			lines = append(lines, fmt.Sprintf("%s: %s", f.Name, withoutSecrets(string(f.Value))))
 		}
 	}
 	return lines

@@ -101,6 +101,9 @@ func readPrefix(text string) (keylist.URL, error) {
 func readHost(text string) (keylist.URL, error) {
 	u, err := keylist.Parse(text)
 	if err != nil {
+		u, err = keylist.Parse("//" + text) // here a single word is a host
+	}
+	if err != nil {
 		err = fmt.Errorf("%.200q is not a host such as example.com", text)
 	} else if u.Target != "/" {
 		err = fmt.Errorf("%.200q is more than a host; purge it as a prefix", text)

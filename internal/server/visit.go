@@ -86,10 +86,10 @@ func (v *visitor) suggest(name, value string) {
 
 // redirect aims the visitor at where an answer leads, if that is on this server, and reports whether it is.
 func (v *visitor) redirect(a *pipeline.Answer) bool {
-	next, err := keylist.ParseReference(string(a.Header.Get(msg.Location)))
-	next = next.On(a.URL)
+	location := a.Header.Get(msg.Location)
+	next, err := a.URL.Follow(string(location))
 	// The caller's fields may hold credentials, which are for one host.
-	if err != nil || next.Host != a.URL.Host && (len(v.given) > 0 || !v.pipeline.Claims(next)) {
+	if err != nil || len(location) == 0 || next.Host != a.URL.Host && (len(v.given) > 0 || !v.pipeline.Claims(next)) {
 		return false
 	}
 	v.URL = next
@@ -126,6 +126,7 @@ func (s *Server) Download(ctx context.Context, asked admin.Visit) (got admin.Dow
 		return got, admin.Refuse(http.StatusMisdirectedRequest, "%s is not this server's", v.URL.Authority())
 	}
 	v.Fields = slices.DeleteFunc(v.Fields, func(f msg.Field) bool { return f.ID == msg.AcceptEncoding })
+	v.Bypass = msg.ReasonBypass // a stored sitemap lacks the newest pages, and cache.known may not list it
 	v.Read = func(a *pipeline.Answer, body *msg.Body) (int64, error) {
 		got.Content = nil
 		size, err := copyUpTo(body, admin.MaxDownload, func(p []byte) { got.Content = append(got.Content, p...) })

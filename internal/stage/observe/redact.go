@@ -30,6 +30,9 @@ var (
 	}
 )
 
+// Redact returns a target or URL as the access log shows it.
+func Redact(target string) string { return string(redact(new(msg.Request), []byte(target))) }
+
 // redact returns a target or URL without credentials. It copies only if there are any.
 func redact(req *msg.Request, target []byte) []byte {
 	if len(target) > 0 && target[0] != '/' {
