@@ -14,7 +14,7 @@ func Scattered(f *os.File) { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_RANDO
 
 // Fetch has the kernel start reading a range. It may wait for room in the disk's queue.
 func Fetch(f *os.File, offset, length int64) {
-	const step = 128 << 10 // it takes no more at once than it would read ahead
+	const step = 1 << 20 // it takes no more at once than the disk does, or than it would read ahead
 	for end := offset + length; offset < end; offset += step {
 		_ = unix.Fadvise(int(f.Fd()), offset, min(step, end-offset), unix.FADV_WILLNEED)
 	}

@@ -32,7 +32,7 @@ type Record struct {
 	head
 	// StaleAt is the Unix second of a soft purge that covers it, or 0.
 	StaleAt int64
-	// Aging says that it is among the next to be dropped.
+	// Aging says that it is among the next to be dropped, and may be written again.
 	Aging bool
 
 	tier            *Tier
@@ -171,7 +171,7 @@ func (r *Record) admit(swept purge.Sequence) bool {
 
 func (t *Tier) isAging(s *segment) bool {
 	since := t.since(s)
-	return since.bytes > t.most.bytes/8*7 || since.entries > t.most.entries/8*7
+	return t.renews.Load() && (since.bytes > t.most.bytes/8*7 || since.entries > t.most.entries/8*7)
 }
 
 // discard gives up a record that cannot be read.

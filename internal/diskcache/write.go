@@ -23,6 +23,9 @@ type writer struct {
 	pending []byte // the end of the active one, not yet written
 	lent    int64  // by the memory store
 
+	credit float64     // the share of the tier that may be written again
+	renews atomic.Bool // while there is some
+
 	resting atomic.Bool // the last write failed
 	retryAt clock.Time
 	backOff time.Duration
@@ -83,11 +86,25 @@ func (t *Tier) enter(s *segment, h *head, at place, current Current) (ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if h.clear, ok = current(); ok {
+		t.account(h)
 		t.index(s, h, at)
 		t.grow(s, h.recordSize(at))
 		s.latest = max(s.latest, h.clear)
 	}
 	return ok
+}
+
+// account lets new objects pay for writing aging ones again. Unchecked, that
+// would itself push the others out of a tier that holds all there is.
+func (t *Tier) account(h *head) {
+	const perNew, most = 3, 1.0 / 64
+	share := max(float64(int64(h.size())+h.bodySize)/float64(t.most.bytes), 1/float64(t.most.entries))
+	if _, e := t.find(t.nameOf(h.Key), false); e != nil && !e.has(dead) && h.body.segment == t.active.number {
+		t.credit = max(t.credit-share, -most)
+	} else {
+		t.credit = min(t.credit+perNew*share, most)
+	}
+	t.renews.Store(t.credit > 0)
 }
 
 // reuseBody points a revalidated object at the large body that the tier already has.

@@ -294,3 +294,14 @@ func TestModel(t *testing.T) {
 		})
 	}
 }
+
+func TestANearlyFullDiskKeepsAllThatItHolds(t *testing.T) {
+	const limit = 16 << 20
+	w, things := newWorld(t, 1, limit), 0
+	for ; w.tier.Stats().Bytes < limit*93/100; things++ {
+		w.get(thingOf(things))
+		w.settle()
+	}
+	w.wantFetches(things, 0)
+	w.wantFetches(things, 0)
+}
