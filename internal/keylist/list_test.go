@@ -44,6 +44,7 @@ func TestFormsOfAList(t *testing.T) {
 	for _, files := range [][]string{
 		{"l", "\ufeff# note\r\n\r\nhttp://a.example/x,y;z\r\n  /b"},
 		{"l", "http://a.example/x,y;z  # the first\n/b #"},
+		{"l", "Title,URL\n\"a \"\"b\"\"\n/c\nd\",\"http://a.example/x,y;z\"\n5\" disk,/b"},
 		{"l", "Top pages, March\nURL\nhttp://a.example/x,y;z\n/b\n"},
 		{"l", "Hits,Address\n1.5,\"http://a.example/x,y;z\"\n,\n2,/b\n"},
 		{"l", "\"http://a.example/x,y;z\";200\n\"/b\";200\n"},
@@ -78,6 +79,7 @@ func TestMistakesInAList(t *testing.T) {
 		"<urlset/>":             "has no URL in it",
 		"/a\n\npage":            `l:3: "page" is not a URL`,
 		"/a\nabout.html":        `l:2: "about.html" is not a URL`,
+		"URL,Title\n/a,\"b\n/c": "l:2: a quoted cell is never closed",
 		"htps://a.example/\n/a": "l:1: ",
 		pages[:len(pages)-9]:    "l:3: bad XML: unexpected EOF",
 		zipped(pages)[:60]:      "unexpected EOF",

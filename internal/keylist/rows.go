@@ -2,6 +2,7 @@ package keylist
 
 import (
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -18,7 +19,19 @@ const maxHeadings = 10
 func readRows(text string, isCSV bool, found func(string) error) (line int, err error) {
 	var separator byte
 	headings, started := 0, false
+	var broken strings.Builder // a row with line breaks in a quoted cell
+	var brokenAt int
 	for line, row := range textfile.Lines(text) {
+		if odd := strings.Count(row, `"`)%2 == 1; broken.Len() > 0 && odd {
+			row = broken.String() + row
+			broken.Reset()
+		} else if broken.Len() > 0 || odd && separator != 0 && endsInOpenCell(row, separator) {
+			if broken.Len() == 0 {
+				brokenAt = line
+			}
+			broken.WriteString(row + " ")
+			continue
+		}
 		if strings.Trim(row, ",;\t\" ") == "" {
 			continue
 		} else if !started && headings == 0 && isCSV {
@@ -41,7 +54,17 @@ func readRows(text string, isCSV bool, found func(string) error) (line int, err 
 			return line, err
 		}
 	}
+	if broken.Len() > 0 {
+		return brokenAt, errors.New("a quoted cell is never closed")
+	}
 	return 0, nil
+}
+
+// endsInOpenCell reports whether the last quote of a row starts a cell, unlike that of 5" disk.
+func endsInOpenCell(row string, separator byte) bool {
+	row = strings.ReplaceAll(row, `""`, "")
+	before := strings.TrimRight(row[:strings.LastIndexByte(row, '"')], " ")
+	return before == "" || before[len(before)-1] == separator
 }
 
 func isPlainlyURL(cell string) bool {
