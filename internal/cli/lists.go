@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"strings"
@@ -86,7 +87,10 @@ func (l *lists) read(ctx context.Context, c *admin.Client) (urls []string, err e
 			}
 			base = base.On(u)
 		default:
-			if source, err = os.Open(name); err != nil {
+			source, err = os.Open(name)
+			if _, notURL := keylist.Parse(name); errors.Is(err, fs.ErrNotExist) && notURL == nil {
+				return nil, fmt.Errorf("%w; if it is a URL, start it with https://", err)
+			} else if err != nil {
 				return nil, err
 			}
 		}

@@ -21,7 +21,7 @@ func (p *Pipeline) withPurges(l config.Listener, next msg.Handler) (_ msg.Handle
 	stage, sites := &purge.Stage{Next: next}, map[*door]*purge.Site{}
 	doors := slices.DeleteFunc(slices.Clone(p.doors), func(d *door) bool { return d.listener != l })
 	for _, d := range doors {
-		if d.site.Purge != nil {
+		if stage.TakesAnyHost = stage.TakesAnyHost || d.hosts.IsEmpty(); d.site.Purge != nil {
 			sites[d] = &purge.Site{
 				Config: d.site.Purge, Metrics: p.counters(label(d.site), ""),
 				Purge: func(o purge.Order) (string, error) { return p.purgeSite(d, o) },

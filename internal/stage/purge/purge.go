@@ -18,6 +18,7 @@ const MaxItems = 100_000
 
 var (
 	errWhichSite = msg.Refuse(http.StatusMisdirectedRequest, "this client may purge several sites; name one in Host")
+	errNoSite    = msg.Refuse(http.StatusForbidden, "no site here lets this client purge; check its key, and purge.from")
 
 	plainText = []byte("text/plain; charset=utf-8")
 	noStore   = []byte("no-store")
@@ -36,6 +37,8 @@ type Stage struct {
 	Sites []*Site
 	// Find returns the site that a host leads to, or nil if that takes no purges, and whether a site names the host.
 	Find func(host string) (_ *Site, named bool)
+	// TakesAnyHost says that some site on the listener has no hosts.
+	TakesAnyHost bool
 	// Identify gives a request the client that a trusted proxy names.
 	Identify msg.Handler
 	Next     msg.Handler
@@ -61,7 +64,9 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 	case len(sites) > 1:
 		return nil, errWhichSite
 	case site != nil:
-		return site.serve(req, &from, false) // which refuses it
+		return site.serve(req, &from, false) // which says why not
+	case !s.TakesAnyHost:
+		return nil, errNoSite
 	}
 	return s.Next.Serve(req)
 }
