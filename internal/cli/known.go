@@ -14,7 +14,7 @@ func knownCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "known [LIST...]",
 		Short: "Tell the routes with cache.known of more URLs that exist",
-		Long:  `Add URLs to the known ones of their routes. They last until the server stops.`,
+		Long:  `Add URLs to the known ones of their routes. They outlast reloads and restarts.`,
 		Example: `  edgego known https://example.com/sitemap.xml
   echo https://example.com/new-page | edgego known`,
 	}

@@ -1,4 +1,4 @@
-// Package datadir keeps secrets in the data folder, which processes may share.
+// Package datadir keeps private files in the data folder, which processes may share.
 package datadir
 
 import (
@@ -18,16 +18,18 @@ func Ensure(path string, create func() ([]byte, error)) ([]byte, error) {
 	if data, err = create(); err != nil {
 		return nil, err
 	}
-	if err := link(path, data); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := write(path, data, os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
 	return os.ReadFile(path)
 }
 
-// link writes a private file and links it into place. A link never replaces a
-// file and never shows half of one, so processes that start together all read
-// the one that won.
-func link(path string, data []byte) error {
+// Replace writes a file for this user alone. A crash leaves the old one or the new.
+func Replace(path string, data []byte) error { return write(path, data, os.Rename) }
+
+// write makes a private file and puts it into place whole. A link never replaces
+// a file, so processes that start together all read the one that won.
+func write(path string, data []byte, place func(from, to string) error) error {
 	dir, name := filepath.Split(path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -41,5 +43,5 @@ func link(path string, data []byte) error {
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	return os.Link(f.Name(), path)
+	return place(f.Name(), path)
 }

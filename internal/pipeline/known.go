@@ -1,6 +1,10 @@
 package pipeline
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+
 	"edgego/internal/config"
 	"edgego/internal/msg"
 	"edgego/internal/stage/key"
@@ -23,8 +27,10 @@ func (p *Pipeline) knownKeys(at place) (*known.Keys, error) {
 	if c == nil || c.Known == nil {
 		return nil, nil
 	}
-	learned, _ := keep(p, learnedKey{label(at.site), at.route.String(), c.Known.Query}, func() (*known.Learned, error) {
-		return new(known.Learned), nil
+	name := learnedKey{label(at.site), at.route.String(), c.Known.Query}
+	learned, _ := keep(p, name, func() (*known.Learned, error) {
+		file := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %t", name.site, name.route, name.query)))
+		return known.OpenLearned(filepath.Join(p.config.DataDir, "known", "v1", file), p.shared.Errors), nil
 	})
 	return keep(p, listedKey(c.Known), func() (*known.Keys, error) {
 		return known.Load(c.Known, learned, func(target []byte) []byte { return key.Target(c, target) })

@@ -2,7 +2,6 @@ package known
 
 import (
 	"bytes"
-	"sync"
 
 	"github.com/bits-and-blooms/bloom/v3"
 
@@ -55,37 +54,4 @@ func (k *Keys) of(req *msg.Request) []byte {
 	req.Target = k.normalize(req.Target)
 	query := msg.UnescapeQuery(req.Query())
 	return append(append(append(req.Buffer(len(path)+1+len(query)), path...), '?'), query...)
-}
-
-// Learned is the keys that were added to a route's list while the server ran.
-type Learned struct {
-	mu      sync.RWMutex
-	filters []*bloom.BloomFilter // each for four times the keys of the last, with half its errors
-	room    int                  // in the last
-}
-
-func (l *Learned) has(key []byte) bool {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	for _, f := range l.filters {
-		if f.Test(key) {
-			return true
-		}
-	}
-	return false
-}
-
-func (l *Learned) add(key []byte) {
-	const first = 1 << 14
-	if l.has(key) {
-		return
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if n := len(l.filters); l.room == 0 {
-		l.room = first << (2 * n)
-		l.filters = append(l.filters, bloom.NewWithEstimates(uint(l.room), falsePositives/float64(int(2)<<n)))
-	}
-	l.filters[len(l.filters)-1].Add(key)
-	l.room--
 }

@@ -2,6 +2,7 @@ package known
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -56,6 +57,26 @@ func TestNoKnownKeyIsRefusedAndFewOthersPass(t *testing.T) {
 	if strays > 3*n/1000 {
 		t.Errorf("%d of %d unknown keys pass", strays, n)
 	}
+}
+
+func TestLearnedKeysAreSaved(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "learned")
+	if err := os.WriteFile(file, []byte("damaged"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		open := func() *Learned { return OpenLearned(file, slog.New(slog.DiscardHandler)) }
+		open().add([]byte("/first"))
+		time.Sleep(2 * saveAfter) // and it is never closed
+		l := open()
+		for i := range 20_000 {
+			l.add(fmt.Append(nil, i))
+		}
+		l.Close()
+		if l = open(); !l.has([]byte("/first")) || !l.has([]byte("19999")) || l.has([]byte("/other")) {
+			t.Error("the keys differ")
+		}
+	})
 }
 
 func TestChecksAreBounded(t *testing.T) {
