@@ -22,7 +22,8 @@ var (
 
 // Forward is RoundTrip under a route's timeouts and retries.
 func (p *Pool) Forward(req *msg.Request, authority, target []byte, route *config.Forwarding) (*msg.Response, error) {
-	c := call{req: req, authority: authority, target: target, route: route, now: req.Start}
+	var c call // filled in place: a literal would be copied, which stalls the CPU
+	c.req, c.authority, c.target, c.route, c.now = req, authority, target, route, req.Start
 	defer c.end()
 	if !p.isPlain || route.Timeout > 0 {
 		if failure := p.admit(&c); failure != nil {

@@ -39,7 +39,7 @@ func (p *Pool) attempt(c *call) (resp *msg.Response, failure *msg.Error) {
 				resp, failure = nil, msg.AsError(c.carrier.Blame(err))
 			}
 		}
-		if req.Trace != nil {
+		if wish.Peek {
 			p.explain(req, m, resp, failure)
 		} else {
 			p.observe(c, m, resp, failure)
@@ -142,10 +142,9 @@ func (p *Pool) observe(c *call, m *member, resp *msg.Response, failure *msg.Erro
 	}
 	now := c.now
 	if result.Failure != nil || p.config.Balance == config.Adaptive {
-		now = clock.Now()
-	}
-	if c.req.Body.Stream == nil { // or else the client sets the pace
-		result.Took = now.Sub(c.now)
+		if now = clock.Now(); c.req.Body.Stream == nil { // or else the client sets the pace
+			result.Took = now.Sub(c.now)
+		}
 	}
 	p.servers.Observe(m, result, now)
 }
