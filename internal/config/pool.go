@@ -27,6 +27,7 @@ func (d *decoder) resolvePool(name string, p *Pool) {
 		d.failf(d.at[&p.Protocol], "protocol: an h2c:// server speaks HTTP/2; write http:// for HTTP/1.1")
 	}
 	d.checkCA("ca", &p.TLS.CA)
+	d.checkTwins(p.Servers)
 	if d.given(&p.HashBy) && p.Balance != Hash && p.Balance != "" {
 		d.failf(d.at[&p.HashBy], "hash_by: it has no effect without balance: hash")
 	}
@@ -40,6 +41,18 @@ func (d *decoder) resolvePool(name string, p *Pool) {
 		p.Queue.Size = p.MaxRequests
 	}
 	p.Sticky.nameBy("edgego_pool_" + url.QueryEscape(name))
+}
+
+// checkTwins lets a server be listed twice, which adds up its weights, but not in two roles.
+func (d *decoder) checkTwins(servers []Server) {
+	first := map[string]Server{}
+	for i, s := range servers {
+		if twin, ok := first[s.Origin.URL]; !ok {
+			first[s.Origin.URL] = s
+		} else if s.Origin.URL != "" && (s.Backup != twin.Backup || s.Drain != twin.Drain) {
+			d.failf(d.at[&servers[i]], "servers: %s is already listed, with another backup or drain", s.Origin.URL)
+		}
+	}
 }
 
 func (s *Server) fromText(d *decoder, text string) (err error) {

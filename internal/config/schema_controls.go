@@ -95,7 +95,11 @@ func (d *decoder) resolveControls(c *Config) {
 		}
 		resolve(&s.Controls, "", s.Routes...)
 		for _, r := range s.Routes {
-			resolve(&r.Controls, r.String(), r)
+			if resolve(&r.Controls, r.String(), r); r.Split != nil && !s.Any() && !r.Any() {
+				if kind, _ := r.Split.By.Parts(); kind == ByClaim {
+					d.failf(d.at[&r.Split.By], noClaims)
+				}
+			}
 		}
 	}
 }

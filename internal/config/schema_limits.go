@@ -152,6 +152,8 @@ func (c *Controls) resolveLimits(d *decoder, scopes limitScopes, hosts []string,
 	return all
 }
 
+const noClaims = "by: nothing here checks credentials, so no request would have a claim"
+
 func (d *decoder) checkCounting(c *Counting, hasRedis, guarded bool) {
 	if c.Shared && !hasRedis {
 		d.failf(d.at[&c.Shared], "shared: nodes share their counts through Redis; set redis at the top level")
@@ -159,6 +161,6 @@ func (d *decoder) checkCounting(c *Counting, hasRedis, guarded bool) {
 	if len(c.By) == 0 {
 		d.failf(d.at[&c.By], "by: the list is empty")
 	} else if c.NeedsIdentity() && !guarded {
-		d.failf(d.at[&c.By], "by: nothing here checks credentials, so no request would have a claim")
+		d.failf(d.at[&c.By], noClaims)
 	}
 }
