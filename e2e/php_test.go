@@ -117,7 +117,7 @@ func TestPHPBodies(t *testing.T) {
 			sent := object{i, size}.bytes()
 			for target, body := range map[string]io.Reader{"/": bytes.NewReader(sent), "/port/": io.MultiReader(bytes.NewReader(sent))} {
 				req := surely(http.NewRequest("PUT", e.url(fmt.Sprint(target, "?first=", size)), body))
-				if got, want := textOf(e.client.Do(req)), fmt.Sprintf("%s%d %x", strings.Repeat("x", size), size, md5.Sum(sent)); got != want { //nolint:bodyclose // textOf closes it
+				if got, want := textOf(e.client.Do(req)), fmt.Sprintf("%s%d %x", strings.Repeat("x", size), size, md5.Sum(sent)); got != want {
 					t.Errorf("%d bytes to %s: got %d, ending in %q", size, target, len(got), got[max(len(got)-99, 0):])
 				}
 			}
@@ -143,7 +143,7 @@ func TestPHPWorkers(t *testing.T) {
 				for i := range 18 {
 					n := fmt.Sprint(client*1001 + i)
 					req := surely(http.NewRequest([]string{"POST", "GET", "GET"}[i%3], e.url([]string{"/", "/port/"}[client%2]+"?n="+n), nil))
-					if got := textOf(e.client.Do(req)); got != n { //nolint:bodyclose // textOf closes it
+					if got := textOf(e.client.Do(req)); got != n {
 						t.Errorf("%s %s: got %q", req.Method, req.URL, got)
 					}
 				}
@@ -192,7 +192,7 @@ func TestWordPressExample(t *testing.T) {
 		if step.cookie != "" {
 			req.Header.Set("Cookie", step.cookie)
 		}
-		got := textOf(e.client.Do(req)) //nolint:bodyclose // textOf closes it
+		got := textOf(e.client.Do(req))
 		if !strings.HasPrefix(got, step.want) || seen[got] != step.again {
 			t.Errorf("%+v: got %q, seen before: %v", step, got, seen[got])
 		}

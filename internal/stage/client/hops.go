@@ -16,7 +16,8 @@ func backwards(h *msg.Header, name string) iter.Seq[[]byte] {
 			if !msg.EqualFold(f.Name, name) {
 				continue
 			}
-			for list, member := f.Value, []byte(nil); len(list) > 0; {
+			for list := f.Value; len(list) > 0; {
+				var member []byte
 				if list, member = cutLast(list, ','); len(member) > 0 && !yield(member) {
 					return
 				}
@@ -52,7 +53,8 @@ func fromTheEnd(h *msg.Header, name string, n int) (member []byte) {
 
 // parameter returns a value from a member of Forwarded (RFC 7239), or nil.
 func parameter(member []byte, name string) []byte {
-	for pair := []byte(nil); len(member) > 0; {
+	for len(member) > 0 {
+		var pair []byte
 		member, pair = cutLast(member, ';')
 		if key, value, _ := bytes.Cut(pair, []byte("=")); msg.EqualFold(key, name) {
 			return bytes.Trim(value, `"`)
