@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"strings"
@@ -140,6 +142,52 @@ func TestHubTokens(t *testing.T) {
 		w.hears(`"status":403`)
 		w.say(`{"type": "publish", "channel": "user/ann/out", "text": "x"}`)
 		w.hears(`"type":"reply"`, `"user":"ann"`)
+	})
+}
+
+func TestHubEndsWithTheFirstCredentials(t *testing.T) {
+	t.Parallel()
+	for guards, sign := range map[string]func(e *edge, life time.Duration) string{
+		"signed_url: {secret: " + hubSecret + "}": func(e *edge, life time.Duration) string {
+			target, mac := fmt.Sprint("/live/a?expires=", time.Now().Add(life).Unix()), hmac.New(sha256.New, []byte(hubSecret))
+			mac.Write([]byte(e.addr + target))
+			return fmt.Sprintf("%s&signature=%x", target, mac.Sum(nil))
+		},
+		"jwt: {secret: " + hubSecret + ", from: 'query:token'}, forward_auth: '$ORIGIN'": func(_ *edge, life time.Duration) string {
+			return "/live/a?token=" + hubToken(jwt.MapClaims{}, life)
+		},
+	} {
+		t.Run(guards[:3], func(t *testing.T) {
+			onOneSetup(t, func(t *testing.T, s setup) {
+				e := s.configure(t, hubSite("subscribe: {"+guards+"}"), func(w http.ResponseWriter, _ *http.Request) {
+					w.Header().Set("Remote-Channels", "a")
+				}).run(t)
+				for life := 2 * time.Second; ; life *= 2 { // until one lasts long enough to be admitted
+					if w, err := e.tryWebSocket(t, sign(e, life), websocket.DialOptions{}); err == nil {
+						w.closesWith(4401)
+						return
+					} else if life > patience {
+						t.Fatal(err)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestHubLimitsJoiningAndLeaving(t *testing.T) {
+	onOneSetup(t, func(t *testing.T, s setup) {
+		e := s.startHub(t, hubSite("subscribe: anyone, presence: true, limits: {client_messages: 1, client_subscriptions: 2}"))
+		w := e.webSocket(t, "/live/", "edgego.v1.json")
+		for i := range 400 {
+			command := fmt.Appendf(nil, `{"type": %q, "channel": "a"}`, [...]string{"subscribe", "unsubscribe"}[i%2])
+			if check(t, w.Write(w.ctx, websocket.MessageText, command)); i < 6 {
+				w.hears(`"type":"reply"`)
+			} else if _, err := w.packet(); websocket.CloseStatus(err) == 4429 {
+				return
+			}
+		}
+		t.Error("the client was not closed")
 	})
 }
 

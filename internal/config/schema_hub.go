@@ -63,6 +63,7 @@ type HubLimits struct {
 	// The subscriptions of one connection. Past it, 429.
 	ClientSubscriptions int `yaml:"client_subscriptions" default:"256" min:"1" max:"4096"`
 	// The messages that one connection may publish each second. Past it, 429.
+	// With `presence`, also the channels that it may leave, beyond all its own at once.
 	ClientMessages int `yaml:"client_messages" default:"100" min:"1"`
 }
 

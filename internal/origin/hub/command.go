@@ -5,10 +5,12 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/tinylib/msgp/msgp"
 
 	"edgego/internal/broadcast"
+	"edgego/internal/clock"
 	"edgego/internal/msg"
 	"edgego/internal/netio"
 	"edgego/internal/wire/websocket"
@@ -117,7 +119,9 @@ func (c *conn) obey(task *netio.Task, m websocket.Message) *websocket.Closure {
 			return nil
 		}
 	case "unsubscribe":
-		c.unsubscribe(cmd.Channel)
+		if c.unsubscribe(cmd.Channel) && c.route.presence && !c.mayLeave() {
+			return restless
+		}
 	case "publish":
 		err = c.publishContent(task, &cmd.content, answer)
 	case "presence":
@@ -186,10 +190,19 @@ func isTo(channel string) func(*broadcast.Subscription) bool {
 	return func(s *broadcast.Subscription) bool { return s.Channel() == channel }
 }
 
-func (c *conn) unsubscribe(channel string) {
+// mayLeave charges the client for a leave. With its join, that goes to everyone who watches the
+// channel, so it has the rate of a message. A client may still leave all its channels at once.
+func (c *conn) mayLeave() bool {
+	now, limits := clock.Now(), &c.route.limits
+	cost := time.Second / time.Duration(limits.ClientMessages)
+	c.leftTo = max(c.leftTo, now).Add(cost)
+	return c.leftTo.Sub(now) <= time.Second+cost*time.Duration(limits.ClientSubscriptions)
+}
+
+func (c *conn) unsubscribe(channel string) (was bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if slices.ContainsFunc(c.subs, isTo(channel)) {
+	if was = slices.ContainsFunc(c.subs, isTo(channel)); was {
 		c.channels--
 	}
 	c.subs = slices.DeleteFunc(c.subs, func(s *broadcast.Subscription) bool {
@@ -198,6 +211,7 @@ func (c *conn) unsubscribe(channel string) {
 		}
 		return s.Channel() == channel
 	})
+	return was
 }
 
 func (c *conn) publishContent(task *netio.Task, sent *content, answer packet) error {

@@ -75,11 +75,11 @@ func (p *policy) grant(req *msg.Request, channel string) (*grant, error) {
 	id := token.IdentityOf(req)
 	if (id.Ambient || req.TLS != nil && req.TLS.ClientCert != nil) && !p.trustsPage(req) {
 		return nil, errOrigin
-	} else if req.Identity == nil && !p.guarded && !p.presence {
+	} else if !req.Admitted && !p.guarded && !p.presence {
 		return p.anybody, nil
 	}
 	g := *p.anybody
-	g.expires = clock.At(id.Expires)
+	g.expires = req.Lapses
 	if g.user = strings.ToValidUTF8(string(id.Claim("sub")), "?"); g.user == "" && p.presence {
 		g.user = "~" + broadcast.NewID()
 	}

@@ -22,6 +22,7 @@ var (
 	expired   = &websocket.Closure{Code: ownCodes + http.StatusUnauthorized, Reason: "expired"}
 	silent    = &websocket.Closure{Code: ownCodes + http.StatusRequestTimeout, Reason: "silent"}
 	gap       = &websocket.Closure{Code: ownCodes + http.StatusGone, Reason: "gap"}
+	restless  = &websocket.Closure{Code: ownCodes + http.StatusTooManyRequests, Reason: "it joins and leaves too often (hub.limits.client_messages)"}
 	slow      = &websocket.Closure{Code: ownCodes + msg.StatusClientGone, Reason: "slow"}
 	// gone is never sent.
 	gone = new(websocket.Closure)

@@ -23,6 +23,7 @@ const (
 type input struct {
 	reader   *websocket.Reader // nil between messages
 	spentTo  clock.Time        // when what it has published is paid for
+	leftTo   clock.Time        // likewise, the leaves that it has caused
 	channels int               // that it has subscribed to by commands
 }
 

@@ -4,7 +4,9 @@ package auth
 import (
 	"net/http"
 	"slices"
+	"time"
 
+	"edgego/internal/clock"
 	"edgego/internal/msg"
 	"edgego/internal/token"
 )
@@ -24,6 +26,7 @@ type Guard struct {
 // A finding is what a guard knows of a request that it admits.
 type finding struct {
 	identity      *token.Identity // may be nil
+	expires       time.Time       // of credentials without an identity
 	fields        []msg.Field
 	authorization bool // it has verified the Authorization field
 }
@@ -66,6 +69,9 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 		if id := found.identity; id != nil && (identity == nil || len(id.Claims) > 0) {
 			identity, req.Identity = id, id
 		}
+		if lapse(req, found.expires); found.identity != nil {
+			lapse(req, found.identity.Expires)
+		}
 		verified = verified || found.authorization
 	}
 	req.Admitted = true
@@ -76,6 +82,13 @@ func (s *Stage) Serve(req *msg.Request) (*msg.Response, error) {
 		s.dropParams(req)
 	}
 	return s.next.Serve(req)
+}
+
+// lapse notes an expiry, unless an earlier one is known. Whatever lasts beyond the request ends then.
+func lapse(req *msg.Request, expires time.Time) {
+	if at := clock.At(expires); at != 0 && (req.Lapses == 0 || at < req.Lapses) {
+		req.Lapses = at
+	}
 }
 
 func explain(trace *msg.Trace, guard string, id *token.Identity, err *msg.Error) {

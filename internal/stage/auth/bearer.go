@@ -115,7 +115,7 @@ func Basic(c *config.BasicAuth, passwords *token.Passwords) Guard {
 		if err != nil {
 			return finding{}, err
 		}
-		return finding{pass.Identity(true), pass.Fields, true}, nil
+		return finding{identity: pass.Identity(true), fields: pass.Fields, authorization: true}, nil
 	}
 	return g
 }

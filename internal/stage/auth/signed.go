@@ -17,6 +17,9 @@ import (
 	"edgego/internal/msg"
 )
 
+// farFuture is a Unix time that no expiry need pass, and that sums do not overflow.
+const farFuture = 1 << 33
+
 var (
 	errUnsigned  = msg.Refuse(http.StatusForbidden, "the URL must end in expires=TIME&signature=HEX")
 	errSignature = msg.Refuse(http.StatusForbidden, "the URL's signature is wrong")
@@ -59,7 +62,7 @@ func (s *signer) check(req *msg.Request) (finding, *msg.Error) {
 	case !slices.Contains(s.methods, req.Method):
 		return finding{}, s.errMethod
 	}
-	return finding{}, nil
+	return finding{expires: time.Unix(min(expires, farFuture), 0)}, nil
 }
 
 // cutLastParam splits the last parameter off a target, if it has this prefix.
