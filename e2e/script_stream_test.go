@@ -56,7 +56,12 @@ func (s *script) read(args []string) {
 	}
 }
 
-func (s *script) rest(args []string) { s.match(s.describeRest(args[0]), args[1:]) }
+func (s *script) rest(args []string) {
+	s.match(s.describeRest(args[0]), args[1:])
+	if _, ofClient := s.streams[args[0]].(*clientStream); ofClient {
+		s.answered++
+	}
+}
 
 func (s *script) describeRest(name string) string {
 	body, trailer := streamNamed[stream](s, name).incoming()
