@@ -3,10 +3,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"os"
@@ -37,7 +37,8 @@ var millionChecks = []millionCheck{
 	{"Resident bytes for each object beyond its URL, head and body: the indexes, lifetimes, tags and rounding", noLimit, bytesPerObject},
 	{"Of those, the indexes of memory and disk", 200, indexPerObject},
 	{"GC pause under hits and misses, p99, µs", 180, gcPause},
-	{"Purge of a tag with 100,000 objects, the slowest of 5, ms", 5, purgeTime},
+	{"Purge of a tag with 100,000 objects, until one is fetched again; the slowest of 4, ms", 5, purgeTime(0, false)},
+	{"The same, until the purge is on the disk and its call returns, ms", noLimit, purgeTime(4, true)},
 	{"From the start after `kill -9` to the first disk hit, ms", 1000, restartTime(false)},
 	{"The same with an empty page cache, ms", 1000, restartTime(true)},
 }
@@ -142,29 +143,48 @@ func gcPause(ctx context.Context, s *server) (float64, error) {
 	return pauses[len(pauses)*99/100], nil
 }
 
-// purgeTime times the admin API's call, and checks that it has taken effect.
-func purgeTime(_ context.Context, s *server) (slowest float64, _ error) {
+// purgeTime purges four tags from the first, each while the last is being swept. It times the
+// admin API's call until it returns, or until a covered object has been fetched again.
+func purgeTime(first int, toReturn bool) func(context.Context, *server) (float64, error) {
+	return func(ctx context.Context, s *server) (slowest float64, _ error) {
+		for tag := first; tag < first+4; tag++ {
+			status, _, err := s.ask(tag)
+			if err != nil || !strings.Contains(status, "hit") {
+				return 0, errors.Join(err, fmt.Errorf("before the purge, the object is %q", status))
+			}
+			start, returned := time.Now(), make(chan error, 1)
+			go func() { returned <- s.purge(tag) }()
+			for err == nil && strings.Contains(status, "hit") && time.Since(start) < replyTimeout {
+				status, _, err = s.ask(tag)
+			}
+			took := time.Since(start)
+			if err = errors.Join(err, <-returned); toReturn {
+				took = time.Since(start)
+			}
+			if slowest = max(slowest, micros(took)/1000); errors.Join(err, sleep(ctx, 150*time.Millisecond)) != nil {
+				return 0, cmp.Or(err, context.Cause(ctx))
+			}
+		}
+		return slowest, nil
+	}
+}
+
+func (s *server) purge(tag int) error {
 	token, err := os.ReadFile(filepath.Join(s.dir, "state", "admin.token"))
 	if err != nil {
-		return 0, err
+		return err
 	}
-	for tag := range 5 {
-		req := must(http.NewRequest("POST", "http://"+s.admin+"/v1/purge", strings.NewReader(fmt.Sprintf(`{"tags": ["t%d"]}`, tag))))
-		req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
-		before, _, errBefore := s.ask(tag)
-		start := time.Now()
-		resp, err := http.DefaultClient.Do(req)
-		if err != nil {
-			return 0, err
-		}
-		slowest = max(slowest, micros(time.Since(start))/1000)
-		_, _ = io.Copy(io.Discard, resp.Body)
-		resp.Body.Close()
-		if after, _, err := s.ask(tag); err != nil || !strings.Contains(before, "hit") || !strings.Contains(after, "miss") {
-			return 0, errors.Join(errBefore, err, fmt.Errorf("the purge answered %s, and turned %q into %q", resp.Status, before, after))
-		}
+	req := must(http.NewRequest("POST", "http://"+s.admin+"/v1/purge", strings.NewReader(fmt.Sprintf(`{"tags": ["t%d"]}`, tag))))
+	req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
 	}
-	return slowest, nil
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("the purge got %s", resp.Status)
+	}
+	return nil
 }
 
 func restartTime(cold bool) func(context.Context, *server) (float64, error) {

@@ -64,6 +64,7 @@ func (f *fill) receiveRest(body *msg.Body, overflow []byte) (err error) {
 	for ; err == nil; overflow, err = body.Stream.Next() {
 		f.relay(overflow)
 	}
+	f.stage.saver.awaitRoom()
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"edgego/internal/diskcache"
@@ -304,4 +305,22 @@ func TestANearlyFullDiskKeepsAllThatItHolds(t *testing.T) {
 	}
 	w.wantFetches(things, 0)
 	w.wantFetches(things, 0)
+}
+
+func TestFillsWaitForTheSaverOnlyWhileItMoves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &saver{mostHeld: 100}
+		wait := func() time.Duration {
+			start := time.Now()
+			s.awaitRoom()
+			return time.Since(start)
+		}
+		s.queued.Store(60)
+		time.AfterFunc(4500*time.Microsecond, func() { s.queued.Store(40) })
+		moving := wait()
+		s.queued.Store(60)
+		if stuck, again := wait(), wait(); moving != 5*time.Millisecond || stuck != 101*time.Millisecond || again != 0 {
+			t.Errorf("waited %s, %s and %s", moving, stuck, again)
+		}
+	})
 }

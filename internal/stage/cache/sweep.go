@@ -2,6 +2,7 @@ package cache
 
 import (
 	"runtime"
+	"time"
 
 	"edgego/internal/store"
 )
@@ -31,8 +32,11 @@ func (c *Cache) walk(job *chore, visit func(*store.Object)) {
 		if seen++; seen%between == 0 {
 			if job.isStopped() {
 				return
+			} else if c.isCrowded() { // purges may soon have to wait for it
+				runtime.Gosched()
+			} else {
+				time.Sleep(time.Microsecond) // which, unlike yielding, has the network polled
 			}
-			runtime.Gosched()
 		}
 	}
 }

@@ -10,12 +10,13 @@ import (
 	"edgego/internal/store"
 )
 
-// saver writes objects to the disk in the background, so that no request waits for it.
+// saver writes objects to the disk in the background, so that hits never wait for it.
 type saver struct {
 	queue    chan saving
 	queued   atomic.Int64 // bytes, which cannot be evicted meanwhile
 	mostHeld int64
 	skipped  atomic.Int64
+	stalled  atomic.Bool
 	closing  chan struct{}
 	closed   chan struct{}
 
@@ -99,6 +100,18 @@ func (s *saver) add(job saving) {
 	s.catchUp.request()
 }
 
+// awaitRoom holds a fill back, briefly, while the queue is long. Many fills would
+// otherwise outrun the one saver, whose copying costs as much as theirs. A disk that
+// has let a fill wait in vain delays no other until it takes something again.
+func (s *saver) awaitRoom() {
+	const patience = 100 // milliseconds
+	for waited := 0; s.queued.Load() > s.mostHeld/2 && !s.stalled.Load(); waited++ {
+		if time.Sleep(time.Millisecond); waited == patience {
+			s.stalled.Store(true)
+		}
+	}
+}
+
 func (c *Cache) runSaver() {
 	const gather = 2 * time.Millisecond // a wake-up and a write for each object would cost more than its fetch
 	s := &c.saver
@@ -131,6 +144,7 @@ func (c *Cache) saveQueued(job saving) (saved int64) {
 		}
 		o.Release()
 		s.queued.Add(-weight)
+		s.stalled.Store(false)
 		if saved += weight; left == 0 {
 			return saved
 		}
