@@ -38,7 +38,7 @@ var millionChecks = []millionCheck{
 	{"Of those, the indexes of memory and disk", 200, indexPerObject},
 	{"GC pause under hits and misses, p99, µs", 180, gcPause},
 	{"Purge of a tag with 100,000 objects, until one is fetched again; the slowest of 4, ms", 5, purgeTime(0, false)},
-	{"The same, until the purge is on the disk and its call returns, ms", noLimit, purgeTime(4, true)},
+	{"Four more, until the purge is on the disk and its call returns, ms", noLimit, purgeTime(4, true)},
 	{"From the start after `kill -9` to the first disk hit, ms", 1000, restartTime(false)},
 	{"The same with an empty page cache, ms", 1000, restartTime(true)},
 }
