@@ -63,6 +63,8 @@ type clientStream struct {
 	heads  chan string    // describes each response, interim or final
 	resp   *http.Response // set before the final head is passed on
 
+	answered bool
+
 	upload   chan string // closed at the end of the request
 	trailers http.Header // set before that
 }
@@ -119,7 +121,19 @@ func (c *clientStream) feed(ctx context.Context, body *io.PipeWriter, trailer ht
 }
 
 func (s *script) gets(args []string) {
-	s.match(next(s, streamNamed[*clientStream](s, args[0]).heads, "a response's head"), args[1:])
+	c := streamNamed[*clientStream](s, args[0])
+	head := next(s, c.heads, "a response's head")
+	if s.match(head, args[1:]); strings.HasPrefix(head, "204\n") || strings.HasPrefix(head, "304\n") {
+		s.noteAnswered(c)
+	}
+}
+
+// noteAnswered counts a stream's response, once, as read to its end.
+func (s *script) noteAnswered(c *clientStream) {
+	if !c.answered {
+		c.answered = true
+		s.answered++
+	}
 }
 
 func (c *clientStream) incoming() (io.ReadCloser, *http.Header) { return c.resp.Body, &c.resp.Trailer }

@@ -58,8 +58,8 @@ func (s *script) read(args []string) {
 
 func (s *script) rest(args []string) {
 	s.match(s.describeRest(args[0]), args[1:])
-	if _, ofClient := s.streams[args[0]].(*clientStream); ofClient {
-		s.answered++
+	if c, ofClient := s.streams[args[0]].(*clientStream); ofClient {
+		s.noteAnswered(c)
 	}
 }
 
