@@ -89,8 +89,8 @@ func (w *warmer) drain(a *pipeline.Answer, body *msg.Body) (int64, error) {
 	return size, err
 }
 
-// prepareCodings asks again as each kind of browser would. That also shows whether a
-// body of unknown length has fitted, and corrects the first answer if not.
+// prepareCodings asks again as each kind of browser would. That also shows whether a body
+// has fitted, which its length in a coding does not, and corrects the first answer if not.
 func (w *warmer) prepareCodings(first *pipeline.Answer) {
 	w.Read = func(a *pipeline.Answer, body *msg.Body) (int64, error) {
 		if a.Cache.Outcome.FromStore() {
@@ -105,7 +105,7 @@ func (w *warmer) prepareCodings(first *pipeline.Answer) {
 			a, err := w.fetch()
 			if err != nil || a.Err != nil {
 				return
-			} else if i == 0 && a.Cache.Outcome == msg.CacheMiss && first.Length == msg.UnknownLength {
+			} else if i == 0 && a.Cache.Outcome == msg.CacheMiss && !a.Cache.Collapsed {
 				first.Cache = msg.CacheResult{Outcome: msg.CacheMiss, Reason: msg.ReasonTooLarge}
 				return
 			}
