@@ -19,6 +19,7 @@ type content struct {
 	trailer msg.Header
 	bodyErr error // io.EOF once whole
 
+	refusal  msg.CacheReason
 	relaying bool
 	piece    []byte // being relayed
 	pieceAt  int64
@@ -33,11 +34,19 @@ func (c *content) size() int64 {
 	return c.written
 }
 
-// storing reports whether the body is in the store, or still on its way there.
-func (f *fill) storing() bool {
+// storing reports whether the body is in the store or still on its way there, and why the store has refused it.
+func (f *fill) storing() (bool, msg.CacheReason) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.object != nil || f.bodyErr == nil && !f.relaying
+	return f.object != nil || f.bodyErr == nil && f.refusal == msg.NoReason, f.refusal
+}
+
+// refusalOf returns the reason behind an error of the store's writer.
+func refusalOf(err error) msg.CacheReason {
+	if errors.Is(err, store.ErrNoRoom) {
+		return msg.ReasonNoRoom
+	}
+	return msg.ReasonTooLarge
 }
 
 // receive takes over the origin's body. A small one is usually at hand and is
@@ -92,7 +101,8 @@ func (f *fill) store(body *msg.Body, ready bool) (overflow []byte, err error) {
 func (f *fill) write(piece []byte) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.writer.Write(piece) != nil {
+	if err := f.writer.Write(piece); err != nil {
+		f.refusal = refusalOf(err)
 		return false
 	}
 	f.written += int64(len(piece))

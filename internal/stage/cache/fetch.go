@@ -189,10 +189,8 @@ func (f *fill) begin(req *msg.Request, stale *store.Object, resp *msg.Response, 
 		f.length = 0
 	}
 	writer, err := f.stage.store.NewWriter(f.length)
-	if errors.Is(err, store.ErrNoRoom) {
-		return msg.ReasonNoRoom
-	} else if err != nil {
-		return msg.ReasonTooLarge
+	if err != nil {
+		return refusalOf(err)
 	}
 	if f.describe(req, resp, policy); f.meta == nil {
 		writer.Release()

@@ -309,3 +309,13 @@ func TestConditionsOnAnUncacheableResponse(t *testing.T) {
 		})
 	}
 }
+
+func TestABodyThatHasOutgrownTheStoreAtOnceSaysSo(t *testing.T) {
+	run(t, defaults, func(r *rig) {
+		pieces, whole := piecesOf(10)
+		c, a := r.get(), r.ask()
+		a.send(pieces...)
+		a.head(200, msg.UnknownLength, fresh).close(io.EOF)
+		c.wants(200, whole).says("fwd=uri-miss; detail=too-large")
+	})
+}

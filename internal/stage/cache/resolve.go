@@ -176,7 +176,7 @@ func (v *visit) lead(r *reader, stale *store.Object, verbatim bool) (*msg.Respon
 	case req.Cancel.Fired():
 		return nil, msg.ErrClientGone
 	}
-	req.Cache.Stored = f.storing()
+	req.Cache.Stored, req.Cache.Reason = f.storing()
 	return v.serveFill(r), nil
 }
 
