@@ -27,19 +27,25 @@ func (c *collector) start() {
 
 func (c *collector) stop() { debug.SetMemoryLimit(c.ceiling) }
 
-// fit keeps garbage out of the reserve, but leaves it enough room that collections do not run without pause.
-// Clients that are being cut allocate so fast that this takes more room, which further cuts win back.
+// fit sets Go's memory limit to what is in use and the room for garbage.
 func (c *collector) fit(r reading, cutting bool) {
 	metrics.Read(c.samples)
 	value := func(i int) int64 { return int64(c.samples[i].Value.Uint64()) }
 	total, released, objects, free, live := value(0), value(1), value(2), value(3), value(4)
 	spare := max(objects-live, 0) + free
+	debug.SetMemoryLimit(min(total-released-spare+garbageRoom(r, spare, live, cutting), c.ceiling))
+}
+
+// garbageRoom keeps garbage out of the reserve, but leaves it enough that collections do not run without pause.
+// Clients that are being cut allocate so fast that this takes more room, which further cuts win back.
+// Spare is what the heap holds beyond its live objects.
+func garbageRoom(r reading, spare, live int64, cutting bool) int64 {
 	slack := r.free + spare
-	garbage := max(slack-r.reserve(), slack/4, live/8, 4<<20)
+	room := max(slack-r.reserve(), slack/4, live/8, 4<<20)
 	if cutting {
-		garbage = max(garbage, slack*3/5)
+		room = max(room, slack*3/5)
 	}
-	debug.SetMemoryLimit(min(total-released-spare+garbage, c.ceiling))
+	return room
 }
 
 // collect starts to give all unused memory back to the system, unless that is under way.
