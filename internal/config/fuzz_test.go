@@ -2,35 +2,58 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v4"
 )
+
+var variable = regexp.MustCompile(`\$\{[A-Z_]+\}`)
+
+func valueOfVariable(name string) string {
+	if strings.Contains(name, "KEY") || strings.Contains(name, "SECRET") || strings.Contains(name, "TOKEN") {
+		return "q7Lm2Xv9Rk4Tz8Bn1Hc6Wd3Fy5Jp0GsA"
+	}
+	return fmt.Sprint("127.0.0.1:", 3000+int(name[2])+len(name))
+}
 
 // FuzzLoad checks that any file gives either errors that have a place, or a
 // configuration that keeps the promises the server relies on.
 func FuzzLoad(f *testing.F) {
 	for _, m := range mistakes {
-		f.Add([]byte(m.main))
+		f.Add([]byte(m.main), []byte(nil))
 	}
-	examples, _ := filepath.Glob("../../examples/*.yaml")
-	for _, name := range examples {
-		example, err := os.ReadFile(name)
-		if err != nil {
-			f.Fatal(err)
+	var samples []sample
+	for i, text := range writtenConfigurations(f) {
+		text = variable.ReplaceAllStringFunc(text, valueOfVariable)
+		var tree map[string]any
+		if yaml.Unmarshal([]byte(text), &tree) == nil {
+			samples = appendSamples(samples, nil, tree)
+			f.Add([]byte(text), []byte(nil))
+			f.Add([]byte(text), []byte{byte(i), byte(i / 16), 0, byte(i)})
 		}
-		f.Add(example)
 	}
 
-	path := filepath.Join(f.TempDir(), "e.yaml")
+	folder := f.TempDir()
+	path := filepath.Join(folder, "e.yaml")
 	m := testMachine()
 	m.glob = func(string) ([]string, error) { return nil, nil }
-	m.open = func(string) (*os.File, error) { return nil, fs.ErrNotExist }
+	m.open = func(name string) (*os.File, error) {
+		if filepath.Ext(name) != "" {
+			return nil, fs.ErrNotExist
+		}
+		return os.Open(folder)
+	}
 
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Fuzz(func(t *testing.T, data, picks []byte) {
+		data = withSamples(data, picks, samples)
+		t.Logf("%s", data)
 		m.texts = map[string][]byte{path: data}
 		c, err := newDecoder(m).load(path)
 		if err == nil {

@@ -43,3 +43,21 @@ func FuzzPattern(f *testing.F) {
 		}
 	})
 }
+
+// FuzzOrder checks that a request is refused, or else names something that can be purged.
+func FuzzOrder(f *testing.F) {
+	for _, tt := range fromPlugIns {
+		f.Add(tt[0])
+	}
+	start := regexp.MustCompile(`^(PURGE|BAN|PURGEKEYS) /[!-~]*(\n|$)`)
+	f.Fuzz(func(t *testing.T, request string) {
+		o, err := orderOf(request)
+		if err != nil || !start.MatchString(request) {
+			return
+		}
+		targets := slices.Concat(o.URLs, o.Prefixes)
+		if len(targets)+len(o.Tags) == 0 || slices.ContainsFunc(targets, func(target string) bool { return !strings.HasPrefix(target, "/") }) {
+			t.Fatalf("got %q", o)
+		}
+	})
+}

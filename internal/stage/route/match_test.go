@@ -1,8 +1,12 @@
 package route
 
 import (
+	"net/http"
+	"net/url"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -34,7 +38,7 @@ sites:
     - {path: /v/, match: {headers: {X-V: "2", X-W: {present: true}}}, respond: v2}
 `
 
-func TestNoSpellingGetsRoundAGuard(t *testing.T) {
+func loadMatchingSite(t testing.TB) *Site {
 	file := filepath.Join(t.TempDir(), "e.yaml")
 	if err := os.WriteFile(file, []byte(matchingSite), 0o600); err != nil {
 		t.Fatal(err)
@@ -43,10 +47,29 @@ func TestNoSpellingGetsRoundAGuard(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var site Site
+	site := new(Site)
 	for _, r := range c.Sites[0].Routes {
 		site.Add(&Route{Config: r})
 	}
+	return site
+}
+
+// answerTo takes a method, a target and fields. It returns the body of the route, or the status of the refusal.
+func answerTo(site *Site, words []string) string {
+	req := &msg.Request{Method: words[0], Target: []byte(words[1])}
+	for _, field := range words[2:] {
+		name, value, _ := strings.Cut(field, ":")
+		req.Header.AppendFields(msg.NewField(name, value))
+	}
+	route, err := site.choose(req)
+	if err != nil {
+		return strconv.Itoa(msg.AsError(err).Status)
+	}
+	return string(route.Config.Respond.Body)
+}
+
+func TestNoSpellingGetsRoundAGuard(t *testing.T) {
+	site := loadMatchingSite(t)
 	for want, requests := range map[string][]string{
 		"open": {
 			"GET /x/a.txt", "GET /A;b/", "GET /Metrics/a", "POST /M/", "POST /m/", "OPTIONS /m/", "PROPFIND /m/", "POST /m/?_method=PUT", "GET /h/ X-Mode:a X-Mode:b",
@@ -75,21 +98,49 @@ func TestNoSpellingGetsRoundAGuard(t *testing.T) {
 		},
 	} {
 		for _, request := range requests {
-			words := strings.Fields(request)
-			req := &msg.Request{Method: words[0], Target: []byte(words[1])}
-			for _, field := range words[2:] {
-				name, value, _ := strings.Cut(field, ":")
-				req.Header.AppendFields(msg.NewField(name, value))
-			}
-			var got string
-			if route, err := site.choose(req); err != nil {
-				got = strconv.Itoa(msg.AsError(err).Status)
-			} else {
-				got = string(route.Config.Respond.Body)
-			}
-			if got != want {
+			if got := answerTo(site, strings.Fields(request)); got != want {
 				t.Errorf("%s: got %s, want %s", request, got, want)
 			}
 		}
 	}
+}
+
+// FuzzConditions reads each request as an origin on Go's libraries would, and as one that is laxer.
+func FuzzConditions(f *testing.F) {
+	f.Add("POST", "m/", "_method=delete", "X-HTTP-Method-Override:PUT")
+	f.Add("GET", "q/a", "my_mode=a&my%5Fmode=admi", "")
+	f.Add("GET", "h/../h/", "", "X-Mode:a,b x_mode:admi")
+	f.Add("GET", "p/;a", "view=public&edi", "")
+	site := loadMatchingSite(f)
+	f.Fuzz(func(t *testing.T, method, rest, query, fields string) {
+		target := "/" + rest + "?" + query
+		u, err := url.ParseRequestURI(target)
+		if err != nil || method == "" || strings.Contains(" "+strings.Join(strings.Fields(fields), " "), " :") {
+			return
+		}
+		got := answerTo(site, append([]string{method, target}, strings.Fields(fields)...))
+		if got != "open" && got != "public" {
+			return
+		}
+		values, header := url.Values{}, http.Header{}
+		for _, text := range []string{u.RawQuery, strings.ReplaceAll(u.RawQuery, ";", "&")} {
+			params, _ := url.ParseQuery(text)
+			for name, list := range params {
+				values[name] = append(values[name], list...)
+			}
+		}
+		for field := range strings.FieldsSeq(fields) {
+			name, value, _ := strings.Cut(field, ":")
+			header.Add(strings.ReplaceAll(name, "_", "-"), value)
+		}
+		folder, _, _ := strings.Cut(path.Clean(u.Path)[1:], "/")
+		if map[string]bool{
+			"m": slices.Contains(slices.Concat([]string{method}, values["_method"], header.Values("X-HTTP-Method-Override")), "DELETE"),
+			"h": slices.Contains(header.Values("X-Mode"), "admin"),
+			"q": slices.Contains(values["my_mode"], "admin"),
+			"p": got == "open" || values.Has("edit") || slices.ContainsFunc(values["view"], func(view string) bool { return view != "public" }),
+		}[folder] {
+			t.Fatalf("%s %q %q is %s", method, target, fields, got)
+		}
+	})
 }

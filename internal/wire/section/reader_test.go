@@ -95,10 +95,13 @@ func TestResponsesAndTrailers(t *testing.T) {
 func FuzzRequestKeepsItsMeaning(f *testing.F) {
 	f.Add(get + "|x=y|cookie=a|cookie=b")
 	f.Add(":method=POST|:scheme=http|:path=/a?b|host=[::1]:1|content-length=3|te=trailers|expect=100-continue")
+	f.Add(get + "|priority=u=1;a, i=?0, i")
 	f.Fuzz(func(t *testing.T, text string) {
 		var sent, received msg.Request
 		if read(text, &sent.Header).Request(&sent, false) != nil {
 			return
+		} else if p := ParsePriority(sent.Header.Find("priority")); p.Urgency > LowestUrgency {
+			t.Fatalf("got %+v", p)
 		}
 		wire := http1.AppendRequest(nil, &sent, sent.Authority, sent.Target)
 		head, err := http1.ParseRequest(wire, &received, &msg.Limits{HeadSize: 1000, HeadFields: 10, TargetSize: 32})
