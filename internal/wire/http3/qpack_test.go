@@ -102,6 +102,7 @@ var badSections = map[string]string{
 	"name after the base":   "\x00\x00\x00\x00",
 	"past the static table": "\x00\x00\xff\x24",
 	"endless number":        "\x00\x00\xff" + strings.Repeat("\xff", 12),
+	"padded number":         "\x00\x00\xff" + strings.Repeat("\x80", 9) + "\x00",
 	"no value":              "\x00\x00\x52",
 	"short value":           "\x00\x00\x52\x02a",
 	"huge value":            "\x00\x00\x52\x7f\xff\xff\xff\xff\xff\xff\xff\xff\x7f",

@@ -18,6 +18,7 @@ func AppendInt(p []byte, first byte, bits, n int) []byte {
 // ReadInt reads what AppendInt writes. It is negative if it is cut short, or
 // too large to be of any use.
 func ReadInt(p []byte, bits int) (n int, rest []byte) {
+	const longest = 9 // bytes after the first, which hold the 62 bits that QPACK allows
 	if len(p) == 0 {
 		return -1, nil
 	}
@@ -26,7 +27,7 @@ func ReadInt(p []byte, bits int) (n int, rest []byte) {
 		return n, p[1:]
 	}
 	more, size := binary.Uvarint(p[1:])
-	if size <= 0 || more > 1<<30 {
+	if size <= 0 || size > longest || more > 1<<30 {
 		return -1, nil
 	}
 	return n + int(more), p[1+size:]
