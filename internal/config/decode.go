@@ -58,7 +58,7 @@ func (d *decoder) decode(f field, n *yaml.Node) {
 	}
 	switch t := f.value.Type(); {
 	case n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!"):
-		d.failf(at, "%s: the tag %s means nothing here; quote the value if it starts with !", f.key, n.Tag)
+		d.refuse(f, at, "the tag %s means nothing here; quote the value if it starts with !", n.Tag)
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[nodal]()):
 		f.address().(nodal).fromNode(d, f, n)
 	case t.Implements(reflect.TypeFor[nodal]()):
@@ -84,7 +84,7 @@ func (d *decoder) decode(f field, n *yaml.Node) {
 	case n.Kind == yaml.ScalarNode && !isNull(n):
 		d.decodeScalar(f, n, at)
 	default:
-		d.failf(at, "%s: expected %s, found %s%s", f.key, expected(t), describe(n), shapeAdvice(f, n.Kind == yaml.SequenceNode, ""))
+		d.refuse(f, at, "expected %s, found %s%s", expected(t), describe(n), shapeAdvice(f, n.Kind == yaml.SequenceNode, ""))
 	}
 }
 
@@ -97,7 +97,15 @@ func (d *decoder) decodeScalar(f field, n *yaml.Node, at Position) {
 		err = d.parse(f, text)
 	}
 	if err != nil {
-		d.failf(at, "%s: %v%s", f.key, err, shapeAdvice(f, false, text))
+		d.refuse(f, at, "%v%s", err, shapeAdvice(f, false, text))
+	}
+}
+
+// refuse notes that f cannot be read. A section then has its defaults, whose absence would pass for further mistakes.
+func (d *decoder) refuse(f field, at Position, format string, args ...any) {
+	d.failf(at, "%s: %s", f.key, fmt.Sprintf(format, args...))
+	if f.value.Kind() == reflect.Struct {
+		d.fill(f.value)
 	}
 }
 

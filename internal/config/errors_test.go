@@ -67,6 +67,8 @@ var mistakes = []struct{ name, main, other, want string }{
 	{"bare wildcard", "sites: [{hosts: [*.a.com]}]", "", "e.yaml:1:18: a value that starts with * needs quotes"},
 	{"bare variable", "admin: {token: ${T}}", "", "e.yaml:1:17: did not find expected ',' or '}'; inside [] or {}, a variable needs quotes"},
 	{"tag", oneSite + "engine: !env X", "", "e.yaml:2:9: engine: the tag !env means nothing here"},
+	{"a value for a section", oneSite + "acme: yes", "", "e.yaml:2:7: acme: expected a mapping"},
+	{"a list for a section", oneSite + "acme: []", "", "e.yaml:2:7: acme: expected a mapping"},
 	{"fence", "```yaml\nengine: std", "", "e.yaml:1:1: this line is Markdown's"},
 	{"indentation", "sites:\n  - listen: 80\n  routes: []", "", "e.yaml:3:3: did not find expected '-' indicator; check this line's indentation against the block that starts on line 2"},
 	{"no space", "sites: {listen: 80, routes: ['proxy:http://a']}", "", `e.yaml:1:30: routes: expected a mapping, found "proxy:http://a"; YAML needs a space`},
