@@ -1,7 +1,9 @@
 package config
 
 import (
+	"bytes"
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -20,34 +22,51 @@ type sample struct {
 	value any
 }
 
-var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
+var yamlBlock, variable = regexp.MustCompile("(?s)```yaml\n(.*?)```"), regexp.MustCompile(`\$\{[A-Z_]+\}`)
+
+func valueOfVariable(name []byte) []byte {
+	if bytes.Contains(name, []byte("KEY")) || bytes.Contains(name, []byte("SECRET")) {
+		return []byte("q7Lm2Xv9Rk4Tz8Bn1Hc6Wd3Fy5Jp0GsA")
+	}
+	return fmt.Append(nil, "127.0.0.1:", 3000+int(name[2])+len(name))
+}
+
+type written struct {
+	text []byte
+	tree map[string]any
+}
 
 // writtenConfigurations returns those of the examples, the manual and the scripts.
-func writtenConfigurations(f *testing.F) (texts []string) {
+func writtenConfigurations(t testing.TB) (all []written) {
+	add := func(text []byte) {
+		if w := (written{text: variable.ReplaceAllFunc(text, valueOfVariable)}); yaml.Unmarshal(w.text, &w.tree) == nil {
+			all = append(all, w)
+		}
+	}
 	for _, pattern := range []string{"examples/*.yaml", "docs/*.md", "e2e/testdata/*.txtar", "e2e/testdata/*/*.txtar"} {
 		names, _ := filepath.Glob("../../" + pattern)
-		before := len(texts)
+		before := len(all)
 		for _, name := range names {
 			data, err := os.ReadFile(name)
 			if err != nil {
-				f.Fatal(err)
+				t.Fatal(err)
 			} else if strings.HasSuffix(name, ".yaml") {
-				texts = append(texts, string(data))
+				add(data)
 			}
 			for _, block := range yamlBlock.FindAllSubmatch(data, -1) {
-				texts = append(texts, string(block[1]))
+				add(block[1])
 			}
 			for _, file := range txtar.Parse(data).Files {
 				if strings.HasSuffix(file.Name, ".yaml") {
-					texts = append(texts, string(file.Data))
+					add(file.Data)
 				}
 			}
 		}
-		if len(texts) == before {
-			f.Fatalf("%s has no configuration", pattern)
+		if len(all) == before {
+			t.Fatalf("%s has no configuration", pattern)
 		}
 	}
-	return texts
+	return all
 }
 
 // appendSamples adds one for each key within a value.

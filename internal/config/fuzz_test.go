@@ -2,45 +2,19 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
 	"go.yaml.in/yaml/v4"
 )
 
-var variable = regexp.MustCompile(`\$\{[A-Z_]+\}`)
-
-func valueOfVariable(name string) string {
-	if strings.Contains(name, "KEY") || strings.Contains(name, "SECRET") || strings.Contains(name, "TOKEN") {
-		return "q7Lm2Xv9Rk4Tz8Bn1Hc6Wd3Fy5Jp0GsA"
-	}
-	return fmt.Sprint("127.0.0.1:", 3000+int(name[2])+len(name))
-}
-
-// FuzzLoad checks that any file gives either errors that have a place, or a
+// newLoadCheck returns a check that a file gives either errors that have a place, or a
 // configuration that keeps the promises the server relies on.
-func FuzzLoad(f *testing.F) {
-	for _, m := range mistakes {
-		f.Add([]byte(m.main), []byte(nil))
-	}
-	var samples []sample
-	for i, text := range writtenConfigurations(f) {
-		text = variable.ReplaceAllStringFunc(text, valueOfVariable)
-		var tree map[string]any
-		if yaml.Unmarshal([]byte(text), &tree) == nil {
-			samples = appendSamples(samples, nil, tree)
-			f.Add([]byte(text), []byte(nil))
-			f.Add([]byte(text), []byte{byte(i), byte(i / 16), 0, byte(i)})
-		}
-	}
-
-	folder := f.TempDir()
+func newLoadCheck(folder string) func(*testing.T, []byte) {
 	path := filepath.Join(folder, "e.yaml")
 	m := testMachine()
 	m.glob = func(string) ([]string, error) { return nil, nil }
@@ -50,10 +24,7 @@ func FuzzLoad(f *testing.F) {
 		}
 		return os.Open(folder)
 	}
-
-	f.Fuzz(func(t *testing.T, data, picks []byte) {
-		data = withSamples(data, picks, samples)
-		t.Logf("%s", data)
+	return func(t *testing.T, data []byte) {
 		m.texts = map[string][]byte{path: data}
 		c, err := newDecoder(m).load(path)
 		if err == nil {
@@ -66,10 +37,39 @@ func FuzzLoad(f *testing.F) {
 		}
 		for _, e := range errs {
 			if e.File != path || e.Line < 1 || e.Column < 1 {
-				t.Errorf("no place: %v", e)
+				t.Errorf("no place: %v, in\n%s", e, data)
 			}
 		}
-	})
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	for _, m := range mistakes {
+		f.Add([]byte(m.main), []byte(nil))
+	}
+	var samples []sample
+	for i, w := range writtenConfigurations(f) {
+		samples = appendSamples(samples, nil, w.tree)
+		f.Add(w.text, []byte(nil))
+		f.Add(w.text, []byte{byte(i), byte(i / 16), 0, byte(i)})
+	}
+	check := newLoadCheck(f.TempDir())
+	f.Fuzz(func(t *testing.T, data, picks []byte) { check(t, withSamples(data, picks, samples)) })
+}
+
+func TestOddValuesForEveryKey(t *testing.T) {
+	check, tried := newLoadCheck(t.TempDir()), map[string]bool{}
+	for _, w := range writtenConfigurations(t) {
+		for _, s := range appendSamples(nil, nil, w.tree) {
+			if key := strings.Join(s.keys, "."); !tried[key] {
+				tried[key] = true
+				for _, s.value = range oddValues {
+					data, _ := yaml.Marshal(s.setIn(w.tree, 0))
+					check(t, data)
+				}
+			}
+		}
+	}
 }
 
 func checkPromises(t *testing.T, c *Config) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -123,7 +124,7 @@ func (d *decoder) resolveSteering(c *Config) {
 	d.resolveGeoIP(c)
 	d.checkNode(c)
 	if c.Steering != nil {
-		d.checkZone(c.Steering)
+		d.checkZone(c)
 	}
 	for _, s := range c.Sites {
 		for _, r := range s.Routes {
@@ -156,9 +157,10 @@ func (d *decoder) checkNode(c *Config) {
 	}
 }
 
-func (d *decoder) checkZone(s *Steering) {
+func (d *decoder) checkZone(c *Config) {
+	s := c.Steering
 	if s.Zone != "" && (!hostName.MatchString(s.Zone) || !strings.Contains(s.Zone, ".")) {
-		d.failf(d.at[&s.Zone], "zone: expected a domain such as cdn.example.com, found %q", s.Zone)
+		d.failf(cmp.Or(d.at[&s.Zone], d.at[&c.Steering]), "zone: expected a domain such as cdn.example.com, found %q", s.Zone)
 	}
 	for i, name := range s.NameServers {
 		if node, inside := strings.CutSuffix(name, "."+s.Zone); name == s.Zone || inside && strings.Contains(node, ".") || name != "" && !hostName.MatchString(name) {
