@@ -31,10 +31,13 @@ func parseSize(text string) (Size, error) {
 // durationTerm matches one number and its unit, which may be spelt out.
 var durationTerm = regexp.MustCompile(`([\d.]+) ?(?:(ns|us|µs|ms)|(s)(?:econds?|ecs?)?|(m)(?:inutes?|ins?)?|(h)(?:ours?)?|(d)(?:ays?)?|(w)(?:eeks?)?) ?`)
 
+// longestDuration is what longer ones read as. They mean "never", and would overflow as a deadline.
+const longestDuration = 100_000 * 24 * time.Hour
+
 func parseDuration(text string) (time.Duration, error) {
 	d, err := str2duration.ParseDuration(durationTerm.ReplaceAllString(text, "$1$2$3$4$5$6$7"))
 	if err == nil && d >= 0 {
-		return d, nil
+		return min(d, longestDuration), nil
 	}
 	if _, err := strconv.ParseUint(text, 10, 32); err == nil {
 		return 0, fmt.Errorf("%s needs a unit; did you mean %[1]ss?", text)

@@ -34,7 +34,8 @@ func TestSizes(t *testing.T) {
 func TestDurations(t *testing.T) {
 	checkParser(t, parseDuration, map[string]string{
 		"0": "0s", "250ms": "250ms", "1.5h": "1h30m0s", "7d": "168h0m0s", "30 s": "30s", "5min": "5m0s", "1 hour 2 secs": "1h0m2s",
-		"30": "!did you mean 30s?", "-1s": "!expected", "1 month": "!expected", "1M": "!expected", "1 0s": "!expected", "999999w": "!expected",
+		"2562047h": "2400000h0m0s",
+		"30":       "!did you mean 30s?", "-1s": "!expected", "1 month": "!expected", "1M": "!expected", "1 0s": "!expected", "999999w": "!expected",
 	})
 }
 
