@@ -47,6 +47,7 @@ func FuzzLoad(f *testing.F) {
 	for _, m := range mistakes {
 		f.Add([]byte(m.main), []byte(nil))
 	}
+	f.Add([]byte("include: e.yaml"), []byte(nil))
 	var samples []sample
 	for i, w := range writtenConfigurations(f) {
 		samples = appendSamples(samples, nil, w.tree)

@@ -53,7 +53,7 @@ func (s *source) abandon(at Position, err error) {
 func (s *source) read(path string, from Position) {
 	data, info, err := s.readUpTo(s.pathOf(path), maxSourceSize)
 	hash := xxh3.Hash(data)
-	same := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
+	same := func(other fs.FileInfo) bool { return info == other || os.SameFile(info, other) } // a text that stands in has none
 	switch {
 	case err != nil:
 		s.abandon(from, err)
