@@ -1,6 +1,7 @@
 package flows
 
 import (
+	"bytes"
 	"encoding/binary"
 	"net/netip"
 	"os"
@@ -119,15 +120,23 @@ func TestFloodTakesNothingFromAKnownPair(t *testing.T) {
 }
 
 func FuzzFrame(f *testing.F) {
-	m := load(f, nil)
-	f.Add(segment("10.0.0.1", "10.0.0.2", ack, 1, 9))
+	m, plain := load(f, nil), segment("10.0.0.1", "10.0.0.2", ack, 1, 9)
+	f.Add(plain)
 	f.Add(segment("fd00::1", "fd00::2", syn, 1, 0))
+	perCPU := make([]Counts, ebpf.MustPossibleCPU())
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		verdict, err := m.Programs["flows_in"].Run(&ebpf.RunOptions{Data: frame})
-		for _, r := range m.take(t) {
-			if err != nil || int32(verdict) != -1 || r.Packets != 1 || r.Bytes > uint64(len(frame)) || r.Retransmitted > r.Segments {
-				t.Errorf("verdict %d, %+v: %v", verdict, r, err)
+		var sum Counts
+		// A swap of the tables, as in take, would wait for the kernel for milliseconds.
+		for k := new(key); m.live.NextKey(nil, k) == nil && m.live.LookupAndDelete(k, perCPU) == nil; {
+			for i := range perCPU {
+				sum.add(&perCPU[i])
 			}
+		}
+		if err == nil && int32(verdict) != -1 || sum.Packets > 1 || sum.Bytes > uint64(len(frame)) || sum.Retransmitted > sum.Segments {
+			t.Errorf("verdict %d, %+v: %v", verdict, sum, err)
+		} else if sum.Packets == 0 && bytes.Equal(frame, plain) {
+			t.Error("a plain segment is not counted")
 		}
 	})
 }
