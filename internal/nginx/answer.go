@@ -12,16 +12,23 @@ import (
 	"edgego/internal/rulelang"
 )
 
+// hangUp is the status for which nginx closes the connection.
+const hangUp = "444"
+
+func parseStatus(code string) (int, error) {
+	if code == hangUp {
+		return http.StatusForbidden, nil
+	}
+	return strconv.Atoi(code)
+}
+
 // answerOf returns the status of a return, and its URL or body.
 func answerOf(d *conf.Directive) (status int, text string) {
-	const hangUp = 444
-	status, err := strconv.Atoi(d.Args[0])
+	status, err := parseStatus(d.Args[0])
 	switch {
 	case err != nil:
 		return http.StatusFound, d.Args[0]
-	case status == hangUp:
-		return http.StatusForbidden, ""
-	case len(d.Args) > 1 && (isRedirect(status) || rulelang.AllowsBody(status)):
+	case len(d.Args) > 1 && d.Args[0] != hangUp && (isRedirect(status) || rulelang.AllowsBody(status)):
 		text = d.Args[1]
 	}
 	return status, text

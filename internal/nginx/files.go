@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -50,12 +49,15 @@ func (s *server) files(v visit) []object {
 		routes = append(routes, ifFile(own(static))...)
 	}
 	routes = append(routes, s.tried(v, f, a.last)...)
-	if status, err := strconv.Atoi(cmp.Or(a.fallback, "=404")[1:]); err == nil {
-		return append(routes, s.admitted(v, refusal(status))...)
-	} else if !ok {
-		return append(routes, refusal(http.StatusForbidden))
+	if code, isStatus := strings.CutPrefix(cmp.Or(a.fallback, "=404"), "="); isStatus {
+		if status, err := parseStatus(code); err == nil {
+			return append(routes, s.admitted(v, refusal(status))...)
+		}
+		s.refusef(a.at, "%s is no status", a.fallback)
+	} else if ok {
+		return append(routes, s.serveLast(next)...)
 	}
-	return append(routes, s.serveLast(next)...)
+	return append(routes, refusal(http.StatusForbidden))
 }
 
 // tried returns a route for each of some files, which takes the request if that file exists.

@@ -146,6 +146,7 @@ func FuzzImport(f *testing.F) {
 		"server { location / { } location /a/ { } location ~ \\.php$ { fastcgi_pass 127.0.0.1:9000; } }",
 		"upstream app { server a.test; } server { listen 80; location / {" + app + "} location /a { proxy_pass http://app/b; } }",
 		"map $uri $m { /a /b; } server { if ($m) { return 301 $m; } rewrite ^/a/(.*) /b/$1; location /b/ { try_files $uri =404; } }",
+		"server { location / { try_files $uri =A04; } }",
 	} {
 		f.Add(strings.Replace(whole, "%s", inside, 1), []byte(nil))
 	}

@@ -56,6 +56,7 @@ func TestWhatMayRestrictRefuses(t *testing.T) {
 		"server { listen [::]:80; location / {" + app + "} } server { listen 80; deny all; }":                     "other version of IP",
 		"server { set $a $uri;" + strings.Repeat("set $a $a$a;", 60) + "return 200 $a; }":                         "$a has no equivalent",
 		"server {" + strings.Repeat("rewrite (.*)a(.*) $1b$2;", 40) + "}":                                         "too many ways",
+		"server { root DIR; location / { try_files $host =A04; } }":                                               "=A04 is no status",
 		"server { root DIR/none; }": "cannot read",
 	} {
 		c, yaml, problems, err := imported(t, text)
@@ -83,6 +84,9 @@ func TestSettings(t *testing.T) {
 		"server { listen [::]:80; return 204; }":                                                                              {`if req.InNetwork("0.0.0.0/0") { return Abort(421) }`},
 		"server { root DIR; location /up/ { types {} default_type a/b; } }":                                                   {"Content-Type: a/b"},
 		"server { root DIR; location = /id { default_type a/b; } }":                                                           {"Content-Type: a/b"},
+		"server { root DIR; location / { try_files $uri @404; } location @404 {" + app + "} }":                                {"proxy: http://127.0.0.1:3000"},
+		"server { root DIR; location / { try_files $uri /503; } location /503 {" + app + "} }":                                {"rewrite: /503"},
+		"server { root DIR; location / { try_files $uri =444; } }":                                                            {"respond: 403"},
 		"server { location / { grpc_pass 127.0.0.1:9000; } }":                                                                 {"h2c://127.0.0.1:9000"},
 		"upstream a { hash $cookie_ID; server a.test backup; server b.test; } server { location / { proxy_pass http://a; } }": {"cookie:ID", "backup: true", "host: a"},
 		"limit_conn_zone $server_name zone=all:1m; server { limit_conn all 9; location / {" + app + "} }":                     {"concurrency_limit: {max: 9, by: site, zone: all}"},
