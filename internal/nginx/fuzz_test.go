@@ -160,6 +160,15 @@ func FuzzImport(f *testing.F) {
 		}
 		f.Add(strings.Replace(whole, "%s", "server { }", 1), picks)
 	}
+	sites, _ := filepath.Glob("../../e2e/testdata/import/*.conf")
+	folder, address, unread := regexp.MustCompile(`@(WWW|DIR|CERT)@(/\w+)*(\.\w+)?`), regexp.MustCompile(`@[A-Z0-9]+@`), regexp.MustCompile(`(?m)^#.*\n|include [^;]*;`)
+	for _, name := range sites {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(address.ReplaceAllString(folder.ReplaceAllString(unread.ReplaceAllString(string(text), ""), "DIR"), "127.0.0.1:3000"), []byte(nil))
+	}
 	path := filepath.Join(f.TempDir(), "site.conf")
 	mendable := regexp.MustCompile(`site\.conf:\d+: |there is no server block`)
 	f.Fuzz(func(t *testing.T, text string, picks []byte) {
