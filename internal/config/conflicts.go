@@ -96,6 +96,9 @@ func distinct[T comparable](d *decoder, list *[]T) map[T]Position {
 			kept = append(kept, item)
 		}
 	}
+	for i, item := range kept {
+		d.at[&kept[i]] = at[item]
+	}
 	*list = kept
 	return at
 }

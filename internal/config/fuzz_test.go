@@ -48,6 +48,7 @@ func FuzzLoad(f *testing.F) {
 		f.Add([]byte(m.main), []byte(nil))
 	}
 	f.Add([]byte("include: e.yaml"), []byte(nil))
+	f.Add([]byte("streams: {listen: tcp://127.0.0.1:1, proxy: tcp://10.0.0.1:1, xdp: forward}"), []byte(nil))
 	var samples []sample
 	for i, w := range writtenConfigurations(f) {
 		samples = appendSamples(samples, nil, w.tree)
