@@ -133,7 +133,8 @@ func FuzzFrame(f *testing.F) {
 				sum.add(&perCPU[i])
 			}
 		}
-		if err == nil && int32(verdict) != -1 || sum.Packets > 1 || sum.Bytes > uint64(len(frame)) || sum.Retransmitted > sum.Segments {
+		if err == nil && int32(verdict) != -1 || err != nil && sum.Packets > 0 ||
+			sum.Packets > 1 || sum.Bytes > uint64(len(frame)) || sum.Retransmitted > sum.Segments {
 			t.Errorf("verdict %d, %+v: %v", verdict, sum, err)
 		} else if sum.Packets == 0 && bytes.Equal(frame, plain) {
 			t.Error("a plain segment is not counted")
