@@ -47,7 +47,8 @@ func startPebble(t *testing.T, plainAddr, secureAddr string, lifetime int) pebbl
 		t.Cleanup(p.Stop)
 		return p
 	}
-	dns, control := free(), free()
+	// This server goes on without UDP if its port is taken, so it gets one that no client's socket can have.
+	dns, control := surely(testrig.FreeNodeAddr()), free()
 	serve(exec.Command(tool(t, "pebble-challtestsrv"),
 		"-dns01="+dns, "-management="+control, "-defaultIPv6=", "-http01=", "-https01=", "-tlsalpn01="), dns)
 

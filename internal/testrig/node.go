@@ -14,7 +14,7 @@ func FreeNodeAddr() (string, error) {
 	const lowest, blocks = 10_000, 5000
 	isTaken := func(addr string) bool {
 		ln, err := net.Listen("tcp", addr)
-		return err != nil || ln.Close() != nil
+		return err != nil || ln.Close() != nil || !isFreeForUDP(addr)
 	}
 	for range 100 {
 		var addrs []string

@@ -29,8 +29,8 @@ func Build(dir, pkg string, flags ...string) (string, error) {
 
 var handedOut sync.Map // of addresses, which their servers may not have bound yet
 
-// FreeAddr returns a loopback address that nothing listens on, and never the
-// same one twice.
+// FreeAddr returns a loopback address that nothing listens on, by TCP or UDP, and
+// never the same one twice.
 func FreeAddr() (string, error) {
 	for {
 		ln, err := net.Listen("tcp", "127.0.0.1:0")
@@ -42,10 +42,15 @@ func FreeAddr() (string, error) {
 		if err := ln.Close(); err != nil {
 			return "", err
 		}
-		if _, taken := handedOut.LoadOrStore(addr, true); !taken {
+		if _, taken := handedOut.LoadOrStore(addr, true); !taken && isFreeForUDP(addr) {
 			return addr, nil
 		}
 	}
+}
+
+func isFreeForUDP(addr string) bool {
+	socket, err := net.ListenPacket("udp", addr)
+	return err == nil && socket.Close() == nil
 }
 
 // reserve leaves a port in TIME_WAIT. For a minute Linux then gives it to nobody who
