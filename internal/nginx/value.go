@@ -126,6 +126,9 @@ func (s *server) variable(name string, st state) value {
 		return literal(text)
 	}
 	kind, key, _ := strings.Cut(name, "_")
+	if key == "" { // $arg and $cookie are names like any other
+		kind = ""
+	}
 	switch {
 	case builtins[name] != nil:
 		return builtins[name]
