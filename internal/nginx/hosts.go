@@ -13,7 +13,7 @@ func (t *translation) hostsOf(server *conf.Directive) (hosts []string) {
 		for _, name := range d.Args {
 			switch name = strings.TrimSuffix(strings.ToLower(name), "."); {
 			case name == "", name == "_", name == "-":
-			case isPattern(name) || strings.ContainsAny(name, `$/!@\`) || strings.Count(name, ":") == 1:
+			case name == "." || isPattern(name) || strings.ContainsAny(name, `$/!@\`) || strings.Count(name, ":") == 1:
 				t.listf(d, "%s is left out: a host is a name, or starts with *.", name)
 			case name[0] == '.':
 				hosts = append(hosts, name[1:], "*"+name)

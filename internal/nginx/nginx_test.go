@@ -57,10 +57,11 @@ func TestWhatMayRestrictRefuses(t *testing.T) {
 		"server { set $a $uri;" + strings.Repeat("set $a $a$a;", 60) + "return 200 $a; }":                         "$a has no equivalent",
 		"server {" + strings.Repeat("rewrite (.*)a(.*) $1b$2;", 40) + "}":                                         "too many ways",
 		"server { root DIR; location / { try_files $host =A04; } }":                                               "=A04 is no status",
-		"server { return 200 $arg; }":    "$arg has no equivalent",
-		"server { return 200 $cookie; }": "$cookie has no equivalent",
-		"server { return 200 $http_; }":  "$http_ has no equivalent",
-		"server { root DIR/none; }":      "cannot read",
+		"server { server_name ..; deny all; }":                                                                    ". is left out",
+		"server { return 200 $arg; }":                                                                             "$arg has no equivalent",
+		"server { return 200 $cookie; }":                                                                          "$cookie has no equivalent",
+		"server { return 200 $http_; }":                                                                           "$http_ has no equivalent",
+		"server { root DIR/none; }":                                                                               "cannot read",
 	} {
 		c, yaml, problems, err := imported(t, text)
 		if err != nil || !strings.Contains(problems, listed) {
