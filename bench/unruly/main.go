@@ -81,7 +81,7 @@ func run() error {
 		return err
 	}
 
-	fmt.Print("| Beside | Clients | Cut for memory | Peak MiB | Ordinary requests | Failed | p50 | p99 | Worst p99 |\n|---|---|---|---|---|---|---|---|---|\n")
+	fmt.Print("| Beside | Clients | Cut for memory | Peak MiB | Ordinary requests | Failed | p50 | p99 | p99 without new connections | Worst p99 |\n|---|---|---|---|---|---|---|---|---|---|\n")
 	var failures []error
 	if !*busy {
 		failures = append(failures, trial(dir, "nobody", crowd{Hoards: true}))

@@ -24,6 +24,9 @@ import (
 // interval is the pause between an ordinary client's requests.
 const interval = 20 * time.Millisecond
 
+// newcomer names the one client that connects for each request.
+const newcomer = "new TLS connections"
+
 var errWrong = errors.New("the answer is wrong")
 
 // An ordinary client makes one request after another.
@@ -58,7 +61,7 @@ func beginOrdinary(r *rig) (*public, error) {
 	c := &public{stop: stop, clients: []*ordinary{
 		getter("HTTP/1.1 hits", plain+"/cached/small", small, &http.Transport{}),
 		getter("HTTP/1.1 proxied", plain+"/small", small, &http.Transport{}),
-		getter("new TLS connections", secure+"/cached/small", small, &http.Transport{TLSClientConfig: r.tls.Clone(), DisableKeepAlives: true}),
+		getter(newcomer, secure+"/cached/small", small, &http.Transport{TLSClientConfig: r.tls.Clone(), DisableKeepAlives: true}),
 		getter("HTTP/2", secure+"/cached/small", small, &http.Transport{TLSClientConfig: r.tls.Clone(), ForceAttemptHTTP2: true}),
 		getter("HTTP/3", secure+"/cached/small", small, &http3.Transport{TLSClientConfig: r.tls.Clone()}),
 		getter("PROXY", "http://"+r.at["proxied"]+"/cached/small", small, &http.Transport{DialContext: viaProxy}),
@@ -118,13 +121,17 @@ func percentile(times []time.Duration, p int) time.Duration {
 
 // String returns the cells of a row.
 func (c *public) String() string {
-	var times []time.Duration
+	var times, connected []time.Duration
 	failed := 0
 	for _, o := range c.clients {
 		times, failed = append(times, o.times...), failed+len(o.failures)
+		if o.name != newcomer {
+			connected = append(connected, o.times...)
+		}
 	}
 	worst := slices.MaxFunc(c.clients, func(a, b *ordinary) int { return cmp.Compare(percentile(a.times, 99), percentile(b.times, 99)) })
-	return fmt.Sprintf("%d | %d | %v | %v | %v, %s", len(times), failed, percentile(times, 50), percentile(times, 99), percentile(worst.times, 99), worst.name)
+	return fmt.Sprintf("%d | %d | %v | %v | %v | %v, %s", len(times), failed,
+		percentile(times, 50), percentile(times, 99), percentile(connected, 99), percentile(worst.times, 99), worst.name)
 }
 
 // judge allows no wrong answer, and no failure unless connections were cut for memory. Then each

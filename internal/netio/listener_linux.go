@@ -11,9 +11,6 @@ import (
 	"edgego/internal/handover"
 )
 
-// acceptBatch is how many connections are accepted before others get their turn.
-const acceptBatch = 64
-
 // loopListener accepts on one loop and spreads the connections over all.
 // Its socket's mutex guards it.
 type loopListener struct {
@@ -77,7 +74,7 @@ func (ln *loopListener) acceptWaiting() {
 	}
 	// Each later arrival is a new event. Where the count is not kept, accept tells.
 	waiting := sysBacklog(c.fd)
-	for accepted := range acceptBatch {
+	for accepted := range max(c.loop.rhythm.accepts, minAccepts) {
 		if waiting > 0 && accepted == waiting {
 			c.readable = false
 		}

@@ -24,9 +24,15 @@ const (
 	floodBytes = 384 << 10
 	// timerSlack is what the kernel adds to a pause.
 	timerSlack = 50 * time.Microsecond
+
+	// A listener accepts as many in a batch as jobs fit in acceptTime, within these bounds.
+	minAccepts, maxAccepts = 2, 64
+	acceptTime             = 2 * time.Millisecond
+	// jobsPerAccept is the most that a full loop runs for each, so that new clients are not starved.
+	jobsPerAccept = 16
 )
 
-// rhythm measures a loop's load, period by period, to choose how it waits.
+// rhythm measures a loop's load, period by period, to choose how it waits and how much it accepts.
 type rhythm struct {
 	periods uint32
 	end     clock.Time    // of this period
@@ -44,6 +50,7 @@ type rhythm struct {
 	busy      bool
 	fullBatch int // a smaller one is followed by a pause
 	pause     time.Duration
+	accepts   int // by each listener in a batch
 }
 
 // count notes a job for a socket. A dialled one joins the crowd only once it has
@@ -82,6 +89,7 @@ func (r *rhythm) advance(now clock.Time) bool {
 	}
 	length := now.Sub(r.end) + period
 	jobs := int(time.Duration(r.jobs) * period / length)
+	r.fitAccepts(length - r.waited)
 	r.busy, r.fullBatch = jobs >= busyJobs, 0
 	// A socket counts for as many streams as one of its events brings.
 	if members := r.lastSockets * r.jobs / max(r.jobs-r.spawned, 1); jobs >= gatherJobs && members >= crowd {
@@ -93,6 +101,15 @@ func (r *rhythm) advance(now clock.Time) bool {
 	r.busy = r.busy || r.flooded
 	r.end, r.jobs, r.spawned, r.waited, r.splicedAll = now.Add(period), 0, 0, 0, 0
 	return true
+}
+
+// fitAccepts takes the time that the period's jobs took. While they are costly, as in a flood
+// of handshakes, the flood waits in the backlog, and not ahead of those who are connected.
+func (r *rhythm) fitAccepts(worked time.Duration) {
+	if r.jobs > 0 {
+		fitting := int(acceptTime * time.Duration(r.jobs) / max(worked, 1))
+		r.accepts = min(max(fitting, r.jobs/jobsPerAccept), maxAccepts)
+	}
 }
 
 // endBatch returns how long to let the next batch gather, or 0. Under a flood that makes for
